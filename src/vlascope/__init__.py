@@ -1,0 +1,26 @@
+"""Read and steer vision-language-action policies. Each name is imported on first use, so importing this is quick."""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "EpisodeKey": "worlds.protocol",
+    "EpisodeStore": "store.episodes",
+    "Prompt": "policies.protocol",
+    "Site": "taps.sites",
+    "fit_probe": "analysis.probes",
+    "intrinsic_dimension": "analysis.dimension",
+    "load_policy": "policies.policy",
+    "wilson": "analysis.intervals",
+}
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,26 @@
+"""Stable names for values: the same on every machine and in every process."""
+
+import dataclasses
+import hashlib
+import json
+from pathlib import PurePath
+from typing import Any
+
+
+def digest(*values: Any) -> str:
+    """Twenty hex digits for JSON values, paths and dataclasses. Fields declared with `compare=False` do not count."""
+    text = json.dumps(values, sort_keys=True, default=plain, allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def seed_from(*values: Any) -> int:
+    """A 32-bit seed, which every generator accepts."""
+    return int(digest(*values)[:8], 16)
+
+
+def plain(value: Any) -> Any:
+    """For the `default` of `json.dumps`."""
+    if isinstance(value, PurePath):
+        return value.as_posix()
+    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
+    return {type(value).__name__: fields}
