@@ -1,0 +1,54 @@
+"""Draws a recorded pose. At reference quality the pixels are the stock simulator's."""
+
+import numpy as np
+
+from vlascope.errors import SimulatorError
+from vlascope.worlds import opengl
+from vlascope.worlds.libero import draft
+from vlascope.worlds.libero.scene import Scene
+from vlascope.worlds.libero.stock import mujoco
+from vlascope.worlds.protocol import Observation, Quality, View
+
+_MAX_GEOMS = 1000
+
+
+class Renderer:
+    """Holds the meshes and textures of every scene that is built from this XML."""
+
+    def __init__(self, xml: str, quality: Quality, size: int) -> None:
+        opengl.make_current()
+        model = mujoco.MjModel.from_xml_string(xml)
+        if quality == "draft":
+            draft.simplify(model)
+            model.vis.global_.offwidth = model.vis.global_.offheight = size
+        model.vis.global_.offwidth = max(model.vis.global_.offwidth, size)
+        model.vis.global_.offheight = max(model.vis.global_.offheight, size)
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
+        self._shapes = mujoco.MjvScene(model, _MAX_GEOMS)
+        self._shapes.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = quality == "reference"
+        self._options = mujoco.MjvOption()
+        self._options.geomgroup[0] = 0  # collision shapes
+        self._camera = mujoco.MjvCamera()
+        self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+
+    def draw(self, scene: Scene, pose: np.ndarray, view: View) -> Observation:
+        scene.data.qpos[:] = pose[: scene.model.nq]
+        scene.furnish(pose[scene.model.nq :])
+        for compute in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_camlight):
+            compute(scene.model, scene.data)
+        opengl.make_current()
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        return {camera: self._shoot(scene, camera, view.size) for camera in view.cameras}
+
+    def _shoot(self, scene: Scene, camera: str, size: int) -> np.ndarray:
+        cameras = [f"{name}_image" for name in scene.env.sim.model.camera_names]
+        if camera not in cameras:
+            raise SimulatorError(f"LIBERO has no camera {camera!r}. It has: {', '.join(cameras)}.")
+        self._camera.fixedcamid = cameras.index(camera)
+        everything = mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(scene.model, scene.data, self._options, None, self._camera, everything, self._shapes)
+        viewport = mujoco.MjrRect(0, 0, size, size)
+        mujoco.mjr_render(viewport, self._shapes, self._context)
+        frame = np.empty((size, size, 3), np.uint8)
+        mujoco.mjr_readPixels(frame, None, viewport, self._context)
+        return frame

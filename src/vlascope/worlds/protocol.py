@@ -1,0 +1,106 @@
+"""What the engine needs from a simulator.
+
+A `World` is a light description that planning can read. Its `Simulator` lives in a worker process.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+
+from vlascope.digests import seed_from
+
+Quality = Literal["reference", "draft"]
+Observation = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True, order=True)
+class EpisodeKey:
+    """The source of all of an episode's randomness, so that episodes with one key are paired across arms."""
+
+    task: int
+    initial_state: int
+    seed: int = 0
+
+    def seed_for(self, *purpose: str | int) -> int:
+        return seed_from(self.task, self.initial_state, self.seed, *purpose)
+
+
+@dataclass(frozen=True)
+class View:
+    """The pictures that a policy or a video needs."""
+
+    cameras: tuple[str, ...]  # observation names, such as "agentview_image"
+    size: int  # pixels a side
+    quality: Quality = "reference"
+
+
+@dataclass(frozen=True)
+class Task:
+    instruction: str
+    initial_states: int
+    paraphrases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Moment:
+    """An episode at its start, or after a step."""
+
+    state: np.ndarray  # the simulator's own state vector
+    pose: np.ndarray  # all that `Simulator.render` needs to draw this moment's observation
+    sensors: Observation  # the observation, less the cameras that `render` draws
+    goals: np.ndarray  # per task of the world: 1 met, 0 not met, -1 belongs to another scene
+    labels: Mapping[str, float | str]  # privileged: never shown to the policy
+
+
+class Episode(Protocol):
+    moment: Moment
+
+    def step(self, action: np.ndarray) -> Moment: ...
+
+
+class Simulator(Protocol):
+    """Holds any number of episodes at once. None may influence another."""
+
+    def start(self, key: EpisodeKey) -> Episode: ...
+
+    def render(self, task: int, pose: np.ndarray, view: View) -> Observation: ...
+
+    def upright(self, frame: np.ndarray) -> np.ndarray:
+        """A frame turned the way that people look at it."""
+        ...
+
+    def renderer(self) -> str:
+        """The name of what draws the frames. Raises `SimulatorError` on a machine that cannot draw."""
+        ...
+
+
+class World(Protocol):
+    """A frozen dataclass whose fields are its settings in config."""
+
+    @property
+    def name(self) -> str:
+        """Also selects a checkpoint's action statistics."""
+        ...
+
+    @property
+    def tasks(self) -> Sequence[Task]: ...
+
+    @property
+    def step_limit(self) -> int: ...
+
+    @property
+    def labels(self) -> Mapping[str, tuple[str, ...] | None]:
+        """Each label's states in their natural order, or None for a number."""
+        ...
+
+    @property
+    def main_camera(self) -> str: ...
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        """Distributions whose version can change an episode."""
+        ...
+
+    def simulator(self) -> Simulator: ...

@@ -1,0 +1,29 @@
+"""Runs the engine without the workflow."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from support import MINI
+from vlascope.engine.machine import Machine
+from vlascope.engine.rollout import run_block
+from vlascope.engine.trials import Setup, Subject, Trial
+from vlascope.policies.catalogue import BUNDLED
+from vlascope.policies.protocol import Prompt
+from vlascope.worlds.protocol import EpisodeKey
+
+
+def setup_for(world):
+    return Setup(Subject(BUNDLED / MINI, "weights", "code", "float32", "libero_goal"), world, "code")
+
+
+def trials_for(world, tasks, states):
+    return [Trial(EpisodeKey(task, state), Prompt(world.tasks[task].instruction)) for task in tasks for state in states]
+
+
+def roll_out(store, world, trials, keep_frames=False, **machine):
+    """The block's manifest."""
+    with tempfile.TemporaryDirectory() as folder:
+        manifest = Path(folder, "manifest.json")
+        run_block(manifest, setup_for(world), trials, store, Machine(device="cpu", **machine), keep_frames)
+        return json.loads(manifest.read_text())
