@@ -1,0 +1,111 @@
+"""A loaded policy: one family's adapter, with the padding and the checks that all families share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import torch
+
+from vlascope.devices import resolve_device
+from vlascope.errors import CheckpointError, ConfigError, TapError
+from vlascope.policies.catalogue import check_world, find_checkpoint
+from vlascope.policies.protocol import Adapter, BatchShape, Checkpoint, DType, Prompt, Query, Response
+from vlascope.taps.hooks import Hooks, MeanTap, Tap
+from vlascope.taps.sites import Site, check_site
+from vlascope.worlds.protocol import EpisodeKey, Observation
+
+
+@dataclass(frozen=True)
+class Policy:
+    checkpoint: Checkpoint
+    adapter: Adapter
+    device: str
+
+    @property
+    def sites(self) -> list[Site]:
+        return [
+            Site(name, layer, group, phase)
+            for name, stream in self.checkpoint.streams.items()
+            for phase, groups in stream.tokens.items()
+            for group in groups
+            for layer in range(stream.layers)
+        ]
+
+    def act(
+        self,
+        observations: Sequence[Observation],
+        prompts: Sequence[str | Prompt],
+        keys: Sequence[EpisodeKey] | None = None,
+    ) -> np.ndarray:
+        """Simulator-ready actions as [row, chunk, action]. A plain string is an instruction."""
+        return self.respond(as_queries(observations, prompts, keys)).actions
+
+    def activations(
+        self,
+        observations: Sequence[Observation],
+        prompts: Sequence[str | Prompt],
+        sites: Sequence[Site],
+        keys: Sequence[EpisodeKey] | None = None,
+    ) -> dict[Site, np.ndarray]:
+        """The mean over each site's tokens, as [row, hidden]."""
+        return self.capture(as_queries(observations, prompts, keys), sites)
+
+    def capture(
+        self, queries: Sequence[Query], sites: Sequence[Site], shape: BatchShape | None = None
+    ) -> dict[Site, np.ndarray]:
+        taps = [MeanTap(site) for site in sites]
+        self.respond(queries, taps, shape)
+        means = {tap.site: tap.mean[: len(queries)].cpu().numpy() for tap in taps}
+        for site, mean in means.items():
+            for row in np.flatnonzero(~np.isfinite(mean).all(axis=1)).tolist():
+                raise TapError(
+                    f"The mean at {site} is not finite under the prompt {queries[row].prompt.text!r}. "
+                    "Either that prompt has no such tokens, or the activations overflowed."
+                )
+        return means
+
+    def respond(self, queries: Sequence[Query], taps: Sequence[Tap] = (), shape: BatchShape | None = None) -> Response:
+        for tap in taps:
+            check_site(tap.site, self.checkpoint.streams)
+        rows = len(queries)
+        shape = shape or self.shape_for(rows, (query.prompt for query in queries))
+        hooks = Hooks(taps)
+        with torch.inference_mode():
+            padded = [*queries, *[queries[0]] * (shape.rows - rows)]
+            response = self.adapter.respond(padded, shape.prompt_tokens, hooks)
+        hooks.check()
+        if not np.isfinite(response.actions).all():
+            raise CheckpointError(f"{self.checkpoint.folder} gave an action that is not finite.")
+        return Response(response.actions[:rows], response.tokens[:rows])
+
+    def shape_for(self, rows: int, prompts: Iterable[Prompt]) -> BatchShape:
+        return BatchShape(rows, max(map(self.adapter.prompt_length, set(prompts))))
+
+
+def as_queries(
+    observations: Sequence[Observation], prompts: Sequence[str | Prompt], keys: Sequence[EpisodeKey] | None = None
+) -> list[Query]:
+    if isinstance(prompts, str) or len(prompts) != len(observations) or not len(prompts):
+        raise ValueError("Give a list of observations and a list of as many prompts.")
+    return [
+        Query(observation, Prompt(prompt) if isinstance(prompt, str) else prompt, key.seed_for("noise", 0))
+        for observation, prompt, key in zip(
+            observations, prompts, keys or [EpisodeKey(0, 0)] * len(prompts), strict=True
+        )
+    ]
+
+
+def load_policy(
+    name_or_folder: str | Path, device: str = "cpu", dtype: DType = "float32", world: str | None = None
+) -> Policy:
+    """Load a bundled checkpoint by name, or any checkpoint from its folder.
+
+    `world` picks the action statistics of a checkpoint that has several, such as "libero_goal".
+    """
+    if dtype not in get_args(DType):
+        raise ConfigError(f"dtype must be one of {', '.join(get_args(DType))}, not {dtype!r}.")
+    device = resolve_device(device)
+    checkpoint = find_checkpoint(name_or_folder)
+    return Policy(checkpoint, checkpoint.load(check_world(checkpoint, world), device, dtype), device)
