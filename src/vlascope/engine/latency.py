@@ -1,0 +1,34 @@
+"""How long one robot waits for the policy: batch 1, with nothing else running."""
+
+import json
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from vlascope.engine.loading import load_subject
+from vlascope.engine.machine import Machine
+from vlascope.engine.trials import Setup, Trial
+from vlascope.engine.workers import Workers
+from vlascope.policies.protocol import Query
+
+WARM_UP, REPEATS = 3, 20
+
+
+def measure(output: Path, setup: Setup, trials: Mapping[str, Trial], machine: Machine) -> None:
+    """Save, by name, the seconds that queries of each trial's first observation took, and the steps that one gives."""
+    policy = load_subject(setup.subject, machine.device, threads=machine.cores)
+    queries = {}
+    with Workers(setup.world, Machine(timeout=machine.timeout)) as workers:
+        for name, trial in trials.items():
+            moment = workers.physics[0].call("start", 0, trial.key)
+            frames = workers.painters[0].call("render", trial.key.task, moment.pose, policy.checkpoint.view)
+            queries[name] = Query({**moment.sensors, **frames}, trial.prompt)
+    timings = {}
+    for name, query in queries.items():
+        seconds = []
+        for _ in range(WARM_UP + REPEATS):
+            began = time.perf_counter()
+            response = policy.respond([query])
+            seconds.append(time.perf_counter() - began)
+        timings[name] = {"query_seconds": seconds[WARM_UP:], "steps_per_query": response.actions.shape[1]}
+    output.write_text(json.dumps(timings))

@@ -1,0 +1,68 @@
+"""One episode, from its start to its record."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from vlascope.engine.batcher import Answer
+from vlascope.engine.trials import Trial
+from vlascope.engine.workers import Worker
+from vlascope.policies.protocol import Query
+from vlascope.store.records import Record
+from vlascope.worlds.protocol import Moment, Observation, View
+
+
+@dataclass(frozen=True)
+class Row:
+    """A place in the batch. It plays one episode after another."""
+
+    number: int
+    physics: Worker
+    painter: Worker
+    view: View
+    step_limit: int
+    ask: Callable[[Query], Answer]
+
+    def play(self, trial: Trial, provenance: Mapping[str, Any]) -> tuple[Record, list[Observation]]:
+        """The record, and the frames that were drawn for each query."""
+        key, began = trial.key, time.perf_counter()
+        moments: list[Moment] = [self.physics.call("start", self.number, key)]
+        actions: list[np.ndarray] = []
+        frames, steps, seeds, answers = [], [], [], []
+        success = False
+        while not success and len(actions) < self.step_limit:
+            frames.append(self.painter.call("render", key.task, moments[-1].pose, self.view))
+            steps.append(len(actions))
+            seeds.append(key.seed_for("noise", len(actions)))
+            answers.append(self.ask(Query({**moments[-1].sensors, **frames[-1]}, trial.prompt, seeds[-1])))
+            chunk = answers[-1].actions[: self.step_limit - len(actions)]
+            taken = self.physics.call("advance", self.number, chunk)
+            moments += taken
+            actions.extend(chunk[: len(taken)])
+            success = bool(moments[-1].goals[key.task] == 1)
+        record = Record(
+            key=key,
+            prompt=dataclasses.asdict(trial.prompt),
+            success=success,
+            provenance=provenance,
+            wall_seconds=time.perf_counter() - began,
+            machine_seconds=sum(answer.seconds for answer in answers),
+            actions=np.stack(actions),
+            states=np.stack([moment.state for moment in moments]),
+            poses=np.stack([moment.pose for moment in moments]),
+            goals=np.stack([moment.goals for moment in moments]),
+            sensors=stack_by_name([moment.sensors for moment in moments]),
+            labels=stack_by_name([moment.labels for moment in moments]),
+            query_steps=np.array(steps),
+            noise_seeds=np.array(seeds),
+            tokens=np.stack([answer.tokens for answer in answers]),
+        )
+        return record, frames
+
+
+def stack_by_name(rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}

@@ -1,0 +1,113 @@
+"""Closed-loop episodes, batched across tasks and arms.
+
+There are twice as many rows as the policy's batch holds, so one half is simulated while the policy serves the other.
+A row that finishes an episode starts the next.
+"""
+
+import dataclasses
+import json
+import logging
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from vlascope.engine.batcher import Batcher
+from vlascope.engine.loading import load_subject, provenance
+from vlascope.engine.machine import Machine
+from vlascope.engine.play import Row, stack_by_name
+from vlascope.engine.progress import progress_bar
+from vlascope.engine.trials import Setup, Trial
+from vlascope.engine.workers import Workers
+from vlascope.policies.policy import Policy
+from vlascope.policies.protocol import BatchShape
+from vlascope.store.episodes import FORMAT_VERSION, EpisodeStore
+
+log = logging.getLogger(__name__)
+
+
+def run_block(
+    output: Path, setup: Setup, trials: Sequence[Trial], store: EpisodeStore, machine: Machine, keep_frames: bool
+) -> None:
+    """Run the block's missing episodes, then write its manifest."""
+    episodes = {trial: setup.episode(trial) for trial in trials}
+    missing = [trial for trial in trials if episodes[trial] not in store]
+    if missing:
+        with Workers(setup.world, machine) as workers:
+            policy = load_subject(setup.subject, machine.device, threads=max(1, machine.cores // 2))
+            shape = _batch_shape(policy, machine, episodes, store)
+            roll_out(setup, policy, shape, workers, missing, store, keep_frames)
+    manifest = {"format_version": FORMAT_VERSION, "episodes": [*episodes.values()], "simulated": len(missing)}
+    output.write_text(json.dumps(manifest, indent=1))
+
+
+def roll_out(
+    setup: Setup,
+    policy: Policy,
+    shape: BatchShape,
+    workers: Workers,
+    trials: Collection[Trial],
+    store: EpisodeStore,
+    keep_frames: bool,
+) -> None:
+    """Store each episode as it ends, so that a failure loses only those that are running."""
+    view = policy.checkpoint.view
+    origin = _provenance(setup, policy, shape, workers)
+    rows = min(len(trials), max(2 * shape.rows, 2 * len(workers.physics)))
+    batcher = Batcher(rows)
+    queue, queue_lock = iter(trials), threading.Lock()
+
+    def next_trial() -> Trial | None:
+        with queue_lock:
+            return next(queue, None)
+
+    def work(number: int, count: Callable[[int], None]) -> None:
+        physics, painter = (pool[number % len(pool)] for pool in (workers.physics, workers.painters))
+        row = Row(number, physics, painter, view, setup.world.step_limit, batcher.ask)
+        try:
+            for trial in iter(next_trial, None):
+                record, frames = row.play(trial, origin)
+                if keep_frames:
+                    store.write_frames(setup.episode(trial), view, stack_by_name(frames), workers.renderer)
+                store.write(setup.episode(trial), record)
+                log.info("%s: %s after %d steps", trial, "success" if record.success else "failure", record.steps)
+                count(1)
+        except BaseException as error:  # noqa: BLE001 (the serving thread raises it)
+            batcher.fail(error)
+        finally:
+            batcher.leave()
+
+    with progress_bar("Episodes", len(trials)) as count, ThreadPoolExecutor(rows) as threads:
+        try:
+            for number in range(rows):
+                threads.submit(work, number, count)
+            batcher.serve(lambda queries: policy.respond(queries, shape=shape), shape.rows)
+        except BaseException as error:
+            batcher.fail(error)
+            workers.stop()  # frees the rows that are waiting for a simulator
+            raise
+
+
+def _batch_shape(policy: Policy, machine: Machine, episodes: Mapping[Trial, str], store: EpisodeStore) -> BatchShape:
+    """A resumed block goes on at the shape that it began with, unless config asks for another."""
+    shape = policy.shape_for(machine.rows(policy.device), (trial.prompt for trial in episodes))
+    finished = next((episode for episode in episodes.values() if episode in store), None)
+    if finished and not machine.batch:
+        earlier = store.read(finished).provenance
+        if earlier["device"] == policy.device.partition(":")[0]:
+            rows, prompt_tokens = earlier["batch_shape"]
+            return BatchShape(rows, max(prompt_tokens, shape.prompt_tokens))
+    return shape
+
+
+def _provenance(setup: Setup, policy: Policy, shape: BatchShape, workers: Workers) -> dict[str, Any]:
+    return provenance(setup.subject, policy) | {
+        "world": setup.world.name,
+        "step_limit": setup.world.step_limit,
+        "simulator": {name: metadata.version(name) for name in setup.world.packages},
+        "renderer": workers.renderer,
+        "view": dataclasses.asdict(policy.checkpoint.view),
+        "batch_shape": dataclasses.astuple(shape),
+    }

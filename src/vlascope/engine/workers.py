@@ -1,0 +1,98 @@
+"""Simulators in worker processes."""
+
+import itertools
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self
+
+import numpy as np
+
+from vlascope.engine.machine import Machine
+from vlascope.errors import SimulatorError
+from vlascope.worlds import host
+from vlascope.worlds.opengl import painters_for
+from vlascope.worlds.protocol import View, World
+from vlascope.worlds.threads import ONE_THREAD
+
+
+class Worker:
+    """A `Host` in another process. Any thread may call it; calls take turns."""
+
+    def __init__(self, world: World, timeout: float) -> None:
+        self._timeout = timeout
+        self._turn = threading.Lock()
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", host.__name__, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | ONE_THREAD,
+            )
+        self._connection.send(sys.path)  # a user's world is found wherever the engine found it
+        self._connection.send(world)
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        with self._turn:
+            try:
+                self._connection.send((method, arguments))
+                if not self._connection.poll(self._timeout):
+                    self.process.kill()
+                    raise SimulatorError(
+                        f"A simulator gave no answer for {self._timeout:g} s, and was stopped. "
+                        "If this machine is merely slow, raise compute.timeout."
+                    )
+                result, problem = self._connection.recv()
+            except (EOFError, OSError) as error:
+                raise SimulatorError(f"A simulator's process ended with status {self.process.wait()}.") from error
+        if problem:
+            raise SimulatorError(problem)
+        return result
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        with self._turn:
+            self._connection.close()
+
+
+class Workers:
+    """One worker a core. With a graphics card a few of them draw for all; in software each does both jobs."""
+
+    def __init__(self, world: World, machine: Machine) -> None:
+        self._all = [Worker(world, machine.timeout) for _ in range(machine.cores)]
+
+    def __enter__(self) -> Self:
+        try:
+            self.renderer: str = self._all[0].call("renderer")
+        except BaseException:
+            self.stop()
+            raise
+        count = painters_for(self.renderer, len(self._all))
+        self.painters = self._all[:count]
+        self.physics = self._all[count:] if len(self._all) > 2 * count else self._all
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        for worker in self._all:
+            worker.stop()
+
+    def draw(self, task: int, poses: Sequence[np.ndarray], view: View, upright: bool = False) -> dict[str, np.ndarray]:
+        """By camera, as [pose, y, x, channel]."""
+        with ThreadPoolExecutor(len(self.painters)) as threads:
+            drawn = list(
+                threads.map(
+                    lambda painter, pose: painter.call("render", task, pose, view, upright),
+                    itertools.cycle(self.painters),
+                    poses,
+                )
+            )
+        return {camera: np.stack([frames[camera] for frames in drawn]) for camera in view.cameras}

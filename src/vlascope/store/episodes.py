@@ -1,0 +1,88 @@
+"""The episode store: one file for a record, and one for each view of its queries."""
+
+import dataclasses
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vlascope.digests import digest
+from vlascope.errors import StoreError
+from vlascope.store.atomic import completed
+from vlascope.store.records import Record
+from vlascope.worlds.protocol import EpisodeKey, View
+
+FORMAT_VERSION = 1
+_GROUPS = ("sensors", "labels")
+
+
+@dataclass(frozen=True)
+class EpisodeStore:
+    root: Path
+
+    def __contains__(self, episode: str) -> bool:
+        return self.path(episode).is_file()
+
+    def ids(self) -> list[str]:
+        return sorted(path.stem for path in Path(self.root).glob("episodes/??/*.npz"))
+
+    def path(self, episode: str) -> Path:
+        return Path(self.root, "episodes", episode[:2], f"{episode}.npz")
+
+    def frames_path(self, episode: str, view: View) -> Path:
+        return Path(self.root, "frames", episode[:2], f"{episode}-{digest(view)[:8]}.npz")
+
+    def write(self, episode: str, record: Record) -> None:
+        header: dict[str, Any] = {}
+        arrays: dict[str, np.ndarray] = {}
+        for field in dataclasses.fields(record):
+            value = getattr(record, field.name)
+            if field.name in _GROUPS:
+                arrays |= {f"{field.name}/{name}": array for name, array in value.items()}
+            elif isinstance(value, np.ndarray):
+                arrays[field.name] = value
+            else:
+                header[field.name] = value
+        _save(self.path(episode), header, arrays)
+
+    def read(self, episode: str) -> Record:
+        header, arrays = _load(self.path(episode))
+        groups: dict[str, Any] = {group: {} for group in _GROUPS}
+        for name in [name for name in arrays if "/" in name]:
+            group, member = name.split("/", 1)
+            groups[group][member] = arrays.pop(name)
+        fields: dict[str, Any] = {**header, **arrays, **groups, "key": EpisodeKey(**header["key"])}
+        return Record(**fields)
+
+    def write_frames(self, episode: str, view: View, frames: Mapping[str, np.ndarray], renderer: str) -> None:
+        _save(self.frames_path(episode, view), {"view": view, "renderer": renderer}, frames)
+
+    def read_frames(self, episode: str, view: View) -> dict[str, np.ndarray]:
+        """By camera, as [query, y, x, channel]."""
+        return _load(self.frames_path(episode, view))[1]
+
+
+def _save(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **header}, default=dataclasses.asdict)
+    with completed(path) as partial:
+        np.savez_compressed(partial, allow_pickle=False, header=np.array(text), **arrays)
+
+
+def _load(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        with path.open("rb") as stream, np.load(stream) as archive:  # the archive checks each member's CRC
+            arrays = dict(archive)
+        header = json.loads(arrays.pop("header").item())
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise StoreError(
+            f"{path} is missing or damaged ({error}). Delete it, then run `snakemake --forcerun rollout`, "
+            "which simulates only what is missing."
+        ) from error
+    if (version := header.pop("format_version")) != FORMAT_VERSION:
+        raise StoreError(f"{path} has format {version}, and this release reads {FORMAT_VERSION}. Upgrade vlascope.")
+    return header, arrays
