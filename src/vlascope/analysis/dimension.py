@@ -1,0 +1,101 @@
+"""Intrinsic dimension from neighbour distances, without mistaking a trajectory for the manifold.
+
+Consecutive frames lie close together, so plain estimators measure the curve that an episode traces. Here a frame's
+neighbours come from other episodes only, thinned until their frames are no longer correlated.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+from scipy import signal, stats
+from sklearn.metrics import pairwise_distances
+
+from vlascope.analysis.intervals import ALPHA
+from vlascope.analysis.steps import layer_matrix, step_table
+from vlascope.errors import TooFewEpisodesError
+
+NEIGHBOURS = 10
+MAX_POINTS = 2000
+THINNINGS = 8
+JACKKNIFE_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class IntrinsicDimension:
+    """Two scales of the same question. Both read low when the dimension is high for the number of episodes."""
+
+    two_nn: Estimate  # from the two nearest neighbours (Facco et al.)
+    mle: Estimate  # from the ten nearest (Levina and Bickel, pooled as by MacKay and Ghahramani)
+    stride: int  # frames between those that count as independent
+    episodes: int
+
+    def __float__(self) -> float:
+        return self.two_nn.value
+
+
+def intrinsic_dimension(dataset: xr.Dataset, seed: int = 0) -> IntrinsicDimension:
+    """For a dataset of one layer. Intervals are from a jackknife over episodes."""
+    steps = step_table(dataset)
+    points = layer_matrix(dataset, steps)
+    starts, episodes = steps["start"].to_numpy(), steps["episode"].to_numpy()
+    rng = np.random.default_rng(seed)
+    stride = _decorrelation_lag(points, episodes)
+    place = steps.groupby("episode").cumcount().to_numpy()
+    lengths = np.bincount(episodes)
+    group_count = min(JACKKNIFE_GROUPS, starts.max() + 1)
+    groups = rng.permutation(starts.max() + 1)[starts] % group_count
+
+    # Row 0 uses all episodes, and row g + 1 leaves out group g. The last axis is TwoNN, then MLE.
+    log_ratios, counts = np.zeros((group_count + 1, 2)), np.zeros(group_count + 1)
+    for _ in range(THINNINGS):
+        offsets = rng.integers(np.minimum(stride, lengths))
+        queries = _at_most(np.arange(len(points)), rng)
+        others = _at_most(np.flatnonzero(place % stride == offsets[episodes]), rng)
+        others = others[np.unique(points[others], axis=0, return_index=True)[1]]  # a repeated frame is one point
+        centre = points[others].mean(axis=0, dtype=float)
+        distances = pairwise_distances(points[queries] - centre, points[others] - centre)
+        distances[(starts[queries, None] == starts[others]) | (distances <= 1e-6 * distances.mean())] = np.inf
+        for row, left_out in enumerate(range(-1, group_count)):
+            kept = distances[groups[queries] != left_out][:, groups[others] != left_out]
+            if not kept.size or np.isfinite(kept).sum(axis=1).min() < NEIGHBOURS:
+                raise TooFewEpisodesError(
+                    f"{starts.max() + 1} episodes leave a frame fewer than {NEIGHBOURS} distinct, independent "
+                    "neighbours. An intrinsic dimension needs more episodes."
+                )
+            nearest = np.log(np.sort(np.partition(kept, NEIGHBOURS - 1)[:, :NEIGHBOURS]))
+            two_nn, mle = nearest[:, 1] - nearest[:, 0], (nearest[:, -1:] - nearest[:, :-1]).mean(axis=1)
+            log_ratios[row] += two_nn.sum(), mle.sum()
+            counts[row] += len(nearest)
+    estimates = counts / log_ratios.T
+    return IntrinsicDimension(_jackknife(estimates[0]), _jackknife(estimates[1]), stride, len(lengths))
+
+
+def _decorrelation_lag(points: np.ndarray, episodes: np.ndarray) -> int:
+    """The first lag at which frames of one episode correlate by less than 1/e; the longest episode if none does."""
+    centre, longest = points.mean(axis=0, dtype=float), np.bincount(episodes).max()
+    products, pairs = np.zeros(longest), np.zeros(longest)
+    for series in np.split(points, np.flatnonzero(np.diff(episodes)) + 1):
+        centred, length = series - centre, len(series)
+        products[:length] += signal.fftconvolve(centred, centred[::-1], axes=0)[length - 1 :].sum(axis=1)
+        pairs[:length] += np.arange(length, 0, -1)
+    covariance = products / pairs
+    below = np.flatnonzero(covariance < covariance[0] / np.e)
+    return int(below[0]) if len(below) else int(longest)
+
+
+def _at_most(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rng.choice(rows, min(len(rows), MAX_POINTS), replace=False)
+
+
+def _jackknife(estimates: np.ndarray) -> Estimate:
+    value, groups = estimates[0], len(estimates) - 1
+    reach = stats.t.ppf(1 - ALPHA / 2, groups - 1) * np.sqrt((groups - 1) * estimates[1:].var())
+    return Estimate(float(value), float(max(value - reach, 0)), float(value + reach))

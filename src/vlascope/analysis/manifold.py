@@ -1,0 +1,64 @@
+"""A layer's geometry in three principal components: its points, a centroid per state and the spline through them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy.interpolate import CubicSpline
+from sklearn.decomposition import PCA
+
+from vlascope.analysis.intervals import ALPHA
+from vlascope.analysis.resampling import bootstrap_weights
+from vlascope.analysis.steps import layer_matrix, step_table
+from vlascope.errors import TooFewEpisodesError
+
+AXES = ["pc1", "pc2", "pc3"]
+SPECTRUM = 12  # components whose variance is reported
+SPLINE_POINTS = 100
+
+
+@dataclass(frozen=True)
+class Manifold:
+    points: pd.DataFrame  # episode, task, t, state and the axes
+    centroids: pd.DataFrame  # state, steps, episodes, and each axis with its interval
+    spline: pd.DataFrame  # position from 0 to 1, and the axes; empty with fewer than two states
+    variance: pd.DataFrame  # component, share, cumulative
+
+
+def fit_manifold(dataset: xr.Dataset, label: str, states: Sequence[str]) -> Manifold:
+    """For a dataset of one layer. The spline visits the states in the order given."""
+    steps = step_table(dataset, label)
+    activations = layer_matrix(dataset, steps)
+    if min(activations.shape) <= len(AXES) or steps["start"].max() < 1:
+        raise TooFewEpisodesError("A manifold needs at least two episodes, and more steps than it has axes.")
+    pca = PCA(min(SPECTRUM, min(activations.shape) - 1), random_state=0)
+    projected = pca.fit_transform(activations)[:, : len(AXES)].astype(float)
+    points = steps[["episode", "task", "t"]].assign(state=steps[label], **dict(zip(AXES, projected.T, strict=True)))
+
+    weights = bootstrap_weights(steps.groupby("start")["task"].first().to_numpy())
+    rows = []
+    for state in states:
+        if (members := (steps[label] == state).to_numpy()).any():
+            row = {"state": state, "steps": members.sum(), "episodes": steps["episode"][members].nunique()}
+            for axis, values in zip(AXES, projected.T, strict=True):
+                totals, counts = (np.bincount(steps["start"], each) for each in (values * members, members))
+                draws = np.ma.divide(weights @ totals, weights @ counts).compressed()
+                low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
+                row |= {axis: values[members].mean(), f"{axis}_low": low, f"{axis}_high": high}
+            rows.append(row)
+    centroids = pd.DataFrame(rows)
+
+    shares = pca.explained_variance_ratio_
+    variance = pd.DataFrame({"component": range(1, len(shares) + 1), "share": shares, "cumulative": shares.cumsum()})
+    return Manifold(points, centroids, _spline(centroids[AXES].to_numpy()), variance)
+
+
+def _spline(centroids: np.ndarray) -> pd.DataFrame:
+    if len(centroids) < 2:
+        return pd.DataFrame(columns=["position", *AXES])
+    lengths = np.r_[0, np.linalg.norm(np.diff(centroids, axis=0), axis=1).cumsum()]
+    positions = np.linspace(0, 1, SPLINE_POINTS)
+    curve = CubicSpline(lengths / lengths[-1], centroids, bc_type="natural")(positions)
+    return pd.DataFrame(np.c_[positions, curve], columns=["position", *AXES])

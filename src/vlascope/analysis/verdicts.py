@@ -1,0 +1,61 @@
+"""How evidence becomes a verdict."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from vlascope.analysis.intervals import ALPHA
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The paired difference between what a claim is about and one of its controls."""
+
+    control: str
+    estimate: float
+    interval: Callable[[float], tuple[float, float]]  # for a given alpha
+
+
+@dataclass(frozen=True)
+class PositiveControl:
+    """Would this test have found an effect that is known to be there?"""
+
+    passed: bool
+    outcome: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    claim: str
+    verdict: Literal["supported", "refuted", "inconclusive"]
+    estimate: float
+    ci_low: float
+    ci_high: float
+    reason: str
+
+
+def judge(
+    claim: str, contrasts: Sequence[Contrast], margin: float, positive_control: Callable[[], PositiveControl]
+) -> Verdict:
+    """The verdict's estimate and interval are those of the contrast that decides it, or comes closest to."""
+
+    def report(verdict: Literal["supported", "refuted", "inconclusive"], contrast: Contrast, reason: str) -> Verdict:
+        reason = f"The gain over {contrast.control} {reason}."
+        return Verdict(claim, verdict, contrast.estimate, *contrast.interval(ALPHA), reason)
+
+    weakest = min(contrasts, key=lambda contrast: contrast.interval(ALPHA)[0])
+    if weakest.interval(ALPHA)[0] > margin:
+        return report("supported", weakest, f"is above the margin of {margin:g}")
+    # Any one contrast can refute, so each gets its share of alpha.
+    shared_alpha = ALPHA / len(contrasts)
+    lowest = min(contrasts, key=lambda contrast: contrast.interval(shared_alpha)[1])
+    if not lowest.interval(shared_alpha)[1] < margin:
+        return report("inconclusive", weakest, f"may lie on either side of the margin of {margin:g}")
+    control = positive_control()
+    if control.passed:
+        return report("refuted", lowest, f"is below the margin of {margin:g}, and {control.outcome}")
+    return report("inconclusive", lowest, f"is below the margin of {margin:g}, but {control.outcome}")
+
+
+def untestable(claim: str, reason: str) -> Verdict:
+    return Verdict(claim, "inconclusive", float("nan"), float("nan"), float("nan"), reason)
