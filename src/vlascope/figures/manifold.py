@@ -1,0 +1,117 @@
+"""The manifold's figure."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from vlascope.figures import style
+from vlascope.figures.caption import Caption
+from vlascope.figures.decoding import capture_label, draw_decoding
+from vlascope.store.tables import read_table
+
+AXES = ["pc1", "pc2", "pc3"]
+MAX_POINTS = 6000
+TAIL = 0.05  # of the points, at each end of each axis, that the close view leaves out
+
+
+def draw(output: Path, tables: Path, caption: Caption) -> None:
+    found = {path.stem: read_table(tables, path.stem) for path in tables.glob("*.csv")}
+    omitted = dict(found["omitted"][["part", "reason"]].to_numpy()) if "omitted" in found else {}
+    note = style.verdict_note(found["verdicts"])
+    if "geometry" not in omitted:
+        points = found["points"]
+        note = (
+            f"{points['episode'].nunique()} episodes, {len(points)} queries, mean over "
+            f"{capture_label(points['capture'][0])}. The spline is drawn through the centroids in the states' order, "
+            "and is no evidence of a shape. Dimensions use neighbours from other episodes only. Bars and bands are "
+            f"95% intervals over episodes. Gains are in R². {note}"
+        )
+    with style.page(output, "State manifold", caption, 6.3, note) as figure:
+        top, bottom = style.bands(figure, 1.55, 1)
+        variance, dimension, decoding = bottom.subplots(1, 3)
+        if "geometry" in omitted:
+            style.explain(top.subplots(), omitted["geometry"])
+            variance.set_axis_off()
+        else:
+            grid = top.add_gridspec(1, 2, width_ratios=[1.25, 1])
+            _space(top.add_subplot(grid[0], projection="3d", computed_zorder=False), found)
+            _plane(top.add_subplot(grid[1]), found)
+            _variance(variance, found["variance"])
+        if "dimension" in omitted:
+            style.explain(dimension, omitted["dimension"])
+        else:
+            _dimension(dimension, found["dimension"])
+        if "decoding" in omitted:
+            style.explain(decoding, omitted["decoding"])
+        else:
+            draw_decoding(decoding, found["decoding"], "accuracy")
+            decoding.set_title(f"e  Decoding “{found['decoding']['target'][0]}”")
+
+
+def _cloud(axes: Any, found: dict[str, pd.DataFrame], names: list[str]) -> list[tuple[Any, dict[str, Any]]]:
+    """Draws the points and the spline on these axes, and returns each centroid with its style."""
+    points = found["points"].sample(min(MAX_POINTS, len(found["points"])), random_state=0)
+    styled = list(zip(found["centroids"].itertuples(), style.series_styles(), strict=False))
+    for centroid, series in styled:
+        members = points[points["state"] == centroid.state][names].to_numpy().T
+        axes.plot(*members, linestyle="", markersize=2.2, markeredgewidth=0, alpha=0.35, rasterized=True, **series)
+    axes.plot(*found["spline"][names].to_numpy(float).T, color="black", linewidth=1.3, zorder=3)
+    for centroid, series in styled:
+        place = [[getattr(centroid, name)] for name in names]
+        label = f"{centroid.state} (n = {centroid.steps})"
+        axes.plot(*place, linestyle="", markersize=7, markeredgecolor="black", zorder=5, label=label, **series)
+    for letter, number, share in zip("xyz", range(1, len(names) + 1), found["variance"]["share"], strict=False):
+        getattr(axes, f"set_{letter}label")(f"PC {number} ({share:.1%})")
+    return styled
+
+
+def _space(axes: Any, found: dict[str, pd.DataFrame]) -> None:
+    """Closes in on the bulk of the points. The plane beside it shows them all."""
+    points, spline = found["points"], found["spline"][AXES].astype(float)
+    low, high = pd.concat([points[AXES].quantile([TAIL, 1 - TAIL]), spline]).agg(["min", "max"]).to_numpy()
+    inside = ((points[AXES] >= low) & (points[AXES] <= high)).all(axis=1)
+    _cloud(axes, found | {"points": points[inside]}, AXES)
+    centroids = found["centroids"][AXES].to_numpy()
+    if len(centroids) > 2:  # look at the plane in which the centroids spread most, from a little above it
+        normal = np.linalg.svd(centroids - centroids.mean(axis=0))[2][-1]
+        normal *= np.copysign(1, normal[2])
+        azimuth = np.degrees(np.arctan2(normal[1], normal[0])) // 90 * 90 + 35
+        axes.view_init(elev=np.clip(np.degrees(np.arcsin(normal[2])), 18, 35), azim=azimuth)
+    axes.set_box_aspect(None, zoom=1.0)
+    axes.tick_params(pad=-2)
+    for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
+        axis.set_pane_color("white")
+        axis.labelpad = -4
+        axis.get_major_locator().set_params(nbins=4)
+        axis._axinfo["grid"].update(color="#E6E6E6", linewidth=0.4)
+    axes.set_title(f"a  Layer {found['points']['layer'][0]}, the central {inside.mean():.0%} of queries")
+
+
+def _plane(axes: Axes, found: dict[str, pd.DataFrame]) -> None:
+    for centroid, _ in _cloud(axes, found, AXES[:2]):
+        axes.hlines(centroid.pc2, centroid.pc1_low, centroid.pc1_high, color="black", linewidth=0.7, zorder=6)
+        axes.vlines(centroid.pc1, centroid.pc2_low, centroid.pc2_high, color="black", linewidth=0.7, zorder=6)
+    axes.set_title("b  All queries, in the first two components")
+    axes.legend(loc="best", handletextpad=0.2, labelspacing=0.7)
+
+
+def _variance(axes: Axes, variance: pd.DataFrame) -> None:
+    shown = variance["component"] <= len(AXES)
+    axes.bar(variance["component"], 100 * variance["share"], color=np.where(shown, style.BLUE, "#BBBBBB"), label="each")
+    axes.plot(variance["component"], 100 * variance["cumulative"], color="black", marker=".", label="cumulative")
+    axes.set_title(f"c  Variance shown: {variance['share'][shown].sum():.1%}")
+    axes.set(xlabel="Principal component", ylabel="Variance (%)", ylim=(0, 100))
+    axes.locator_params(axis="x", integer=True)
+    axes.legend()
+
+
+def _dimension(axes: Axes, dimension: pd.DataFrame) -> None:
+    for (estimator, rows), series in zip(
+        dimension.groupby("estimator", sort=False), style.series_styles(), strict=False
+    ):
+        style.curve(axes, rows, str(estimator), **series)
+    axes.set(title="d  Intrinsic dimension", ylabel="Dimensions", ylim=(0, 1.15 * dimension["ci_high"].max()))
+    axes.legend()

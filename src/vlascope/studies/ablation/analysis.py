@@ -1,0 +1,46 @@
+"""From the ablation's episodes to its tables and verdicts."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from vlascope.store.episodes import EpisodeStore
+from vlascope.studies.ablation import tables
+from vlascope.studies.ablation.claims import judge_ablation
+from vlascope.studies.arms import Condition, Sample
+from vlascope.studies.findings import save_findings
+
+
+def analyse(
+    output: Path,
+    policy: str,
+    sample: Sample,
+    arms: Sequence[tuple[Condition, Sequence[str]]],
+    margin: float,
+    latency: Path,
+    store: EpisodeStore,
+) -> None:
+    episodes = pd.DataFrame(
+        tables.episode_row(sample, condition, episode, store.read(episode))
+        for condition, ids in arms
+        for episode in ids
+    ).convert_dtypes()
+    verdicts = judge_ablation(episodes, margin)
+    if len(episodes.drop_duplicates(["hardware", "renderer"])) > 1:
+        warning = " The episodes ran on different hardware or renderers, which can itself change success."
+        verdicts = [dataclasses.replace(verdict, reason=verdict.reason + warning) for verdict in verdicts]
+    found = {
+        "ablation": tables.success_table(episodes),
+        "prompted": tables.prompted_table(episodes),
+        "steps": tables.steps_table(episodes),
+        "goals": tables.goal_matrix(episodes),
+        "cost": tables.cost_table(episodes, json.loads(latency.read_text())),
+        "episodes": episodes,
+        "tasks": pd.DataFrame(
+            enumerate(task.instruction for task in sample.world.tasks), columns=["task", "instruction"]
+        ),
+    }
+    save_findings(output, "ablation", policy, found, verdicts)

@@ -1,0 +1,19 @@
+"""Does the policy use its instruction? The arms differ in their prompt alone."""
+
+from dataclasses import dataclass
+from typing import Annotated, get_args
+
+from pydantic import Field
+
+from vlascope.engine.trials import Trial
+from vlascope.studies.arms import Condition, Episodes, Margin, Sample
+
+
+@dataclass(frozen=True)
+class Ablation:
+    episodes: Episodes = 20
+    conditions: Annotated[tuple[Condition, ...], Field(min_length=1)] = get_args(Condition)
+    margin: Margin = 0.1
+
+    def arms(self, sample: Sample) -> dict[Condition, list[Trial]]:
+        return {condition: sample.trials(condition, self.episodes) for condition in self.conditions}

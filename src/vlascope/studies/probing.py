@@ -1,0 +1,44 @@
+"""The part that studies share when they ask what a label decodes from."""
+
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+
+from vlascope.analysis.probes import fit_probe
+from vlascope.devices import resolve_device
+from vlascope.engine.machine import Machine
+from vlascope.store.activations import open_activations, save_dataset
+from vlascope.taps.sites import Capture
+
+
+def open_capture(activations: Path, capture: Capture) -> xr.Dataset:
+    """Another study may have asked for more layers of the same dataset."""
+    dataset = open_activations(activations / f"{capture.name}.zarr")
+    return dataset if capture.layers is None else dataset.sel(layer=sorted(set(capture.layers)))
+
+
+def probe_and_save(dataset: xr.Dataset, target: str, path: Path, machine: Machine) -> xr.Dataset:
+    probe = fit_probe(dataset, target, device=resolve_device(machine.device))
+    save_dataset(probe, path)
+    return probe
+
+
+def score_table(probe: xr.Dataset, capture: Capture) -> pd.DataFrame:
+    """A row for each score: by layer for the probe and its shuffled labels, once for the clock and the best layer."""
+    rows = []
+    for prefix, reader in {
+        "": "probe",
+        "shuffled_": "shuffled",
+        "selected_": "selected layer",
+        "clock_": "clock",
+    }.items():
+        for metric in ("r2", "accuracy"):
+            if (name := prefix + metric) in probe:
+                columns = {"estimate": name, "ci_low": f"{name}_low", "ci_high": f"{name}_high"}
+                scores = pd.DataFrame({column: probe[each].to_numpy().ravel() for column, each in columns.items()})
+                layers = probe["layer"].to_numpy() if probe[name].ndim else [None]
+                rows.append(scores.assign(reader=reader, metric=metric, layer=pd.array(layers, "Int64")))
+    return pd.concat(rows).assign(
+        capture=capture.name, target=probe.attrs["target"], episodes=probe.attrs["episodes"], steps=probe.sizes["step"]
+    )[["capture", "target", "reader", "metric", "layer", "estimate", "ci_low", "ci_high", "episodes", "steps"]]

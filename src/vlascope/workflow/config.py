@@ -1,0 +1,131 @@
+"""The schema of config, and the errors that it gives."""
+
+import difflib
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import ConfigDict, Field, ValidationError, create_model
+
+from vlascope.errors import ConfigError
+from vlascope.policies.protocol import DType
+from vlascope.studies.ablation.design import Ablation
+from vlascope.studies.manifold.design import Manifold
+from vlascope.studies.progress.design import Progress
+from vlascope.training.libero.recipe import Recipe
+from vlascope.worlds.protocol import Quality, World
+
+Value = TypeVar("Value")
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]  # it becomes a folder
+WORLDS = {"libero": "vlascope.worlds.libero.world:Libero"}
+
+
+@dataclass(frozen=True)
+class Studies:
+    ablation: Ablation | None = None
+    progress: Progress | None = None
+    manifold: Manifold | None = None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    checkpoint: str
+    world: dict[str, Any]  # `name`, and that world's own settings
+    studies: Studies
+    dtype: DType = "float32"
+    tasks: Annotated[tuple[int, ...], Field(min_length=1)] | None = None
+    seed: int = 0
+    paraphrases: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    pilot: bool = False
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    batch: Annotated[int, Field(ge=1, le=1024)] | None = None
+    block: Annotated[int, Field(ge=1)] = 400
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 600
+
+
+@dataclass(frozen=True)
+class Videos:
+    size: Annotated[int, Field(ge=64, le=1024, multiple_of=2)] = 384
+    quality: Quality | None = None
+
+
+@dataclass(frozen=True)
+class Training:
+    libero: Recipe = field(default_factory=Recipe)
+
+
+@dataclass(frozen=True)
+class Settings:
+    experiments: Annotated[dict[Name, Experiment], Field(min_length=1)]
+    checkpoint: str | None = None
+    compute: Compute = field(default_factory=Compute)
+    videos: Videos = field(default_factory=Videos)
+    training: Training = field(default_factory=Training)
+
+
+def with_defaults(overrides: Mapping[str, Any], defaults: Path) -> dict[str, Any]:
+    """A top-level key replaces the default one whole. Snakemake's own merge would keep studies that a file left out."""
+    try:
+        base = yaml.safe_load(defaults.read_bytes())
+    except yaml.YAMLError as error:
+        raise ConfigError(f"{defaults} is not valid YAML: {error}") from error
+    return {**(base or {}), **overrides}
+
+
+def read_settings(config: Mapping[str, Any]) -> Settings:
+    settings = _validated(Settings, config, ())
+    for name, experiment in config["experiments"].items():
+        for study, design in experiment["studies"].items():
+            if design is None:  # YAML for a key with nothing after it
+                raise ConfigError(
+                    f"experiments.{name}.studies.{study} is empty. Write `{study}: {{}}` to run it with its defaults, "
+                    "or remove the line."
+                )
+    return settings
+
+
+def build_world(experiment: str, settings: Mapping[str, Any]) -> World:
+    options = dict(settings)
+    name = str(options.pop("name", ""))
+    try:
+        kind = pkgutil.resolve_name(WORLDS.get(name, name))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ConfigError(
+            f"experiments.{experiment}.world.name must be {' or '.join(WORLDS)}, or an import path such as "
+            f"my_lab.worlds:Kitchen. {name!r} gives: {error}"
+        ) from error
+    if not (hasattr(kind, "simulator") and hasattr(kind, "__dataclass_fields__")):
+        raise ConfigError(
+            f"experiments.{experiment}.world.name: {name!r} is not a dataclass with a `simulator` method."
+        )
+    return _validated(kind, options, ("experiments", experiment, "world"))
+
+
+def _validated(kind: type[Value], values: Mapping[str, Any], place: tuple[str, ...]) -> Value:
+    model: Any = create_model("Config", __config__=ConfigDict(extra="forbid"), value=(kind, ...))
+    try:
+        return model(value=values).value
+    except ValidationError as error:
+        known = {name for part in model.model_json_schema()["$defs"].values() for name in part.get("properties", ())}
+        problems = [_describe(problem, place, known) for problem in error.errors()]
+        raise ConfigError("\n  ".join(["The config is not valid (docs/configuration.md):", *problems])) from None
+
+
+def _describe(problem: Any, place: tuple[str, ...], known: set[str]) -> str:
+    path = [*place, *map(str, problem["loc"][1:])]
+    where = ".".join(path)
+    if problem["type"] == "missing":
+        return f"{where}: is missing. Add it."
+    if problem["type"] != "unexpected_keyword_argument":
+        return f"{where}: {problem['msg']} (found {problem['input']!r})."
+    if path[-1] in known:
+        return f"{where}: unknown key at this level. Move it to where it belongs, or remove it."
+    close = difflib.get_close_matches(path[-1], known, n=1)
+    return f"{where}: unknown key. " + (f"Did you mean {close[0]!r}?" if close else "Remove it.")

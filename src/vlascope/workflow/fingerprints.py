@@ -1,0 +1,78 @@
+"""Digests of the code and the weights that a result depends on."""
+
+import ast
+import functools
+import hashlib
+import importlib.util
+import json
+from pathlib import Path
+
+from vlascope.digests import digest
+from vlascope.store.atomic import completed
+
+_NOT_WEIGHTS = {".md", ".png", ".jpg", ".gif", ".mp4"}  # a model card and its pictures
+
+
+@functools.cache
+def code_digest(*modules: str) -> str:
+    """Covers these modules and all that they import from their own packages. Comments and layout do not count."""
+    packages = {module.partition(".")[0] for module in modules}
+    sources: dict[str, str] = {}
+    pending = list(modules)
+    while pending:
+        module = pending.pop()
+        if module not in sources and module.partition(".")[0] in packages and (path := _source_of(module)):
+            sources[module], imported = _read(module, path)
+            pending += imported
+    return digest(sources)
+
+
+def folder_digest(folder: Path, cache: Path) -> str:
+    """Covers the content of a checkpoint's files. Tens of gigabytes are read again only when one was written to."""
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file()
+        and path.suffix not in _NOT_WEIGHTS
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
+    # The change time, unlike the modification time, cannot be put back by `cp -p` or rsync.
+    remembered = cache / f"{digest([(path, path.stat().st_size, path.stat().st_ctime_ns) for path in files])}.json"
+    if not remembered.is_file():
+        contents = {path.relative_to(folder).as_posix(): _sha256(path) for path in files}
+        with completed(remembered) as partial:
+            partial.write_text(json.dumps(contents, indent=1))
+    return digest(json.loads(remembered.read_text()))
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _source_of(module: str) -> Path | None:
+    """Found without importing anything. None for a name that is not a module."""
+    package, *parts = module.split(".")
+    spec = importlib.util.find_spec(package)
+    if spec is None or not spec.submodule_search_locations:
+        return Path(spec.origin) if spec and spec.origin and not parts else None
+    stems = [Path(root, *parts) for root in spec.submodule_search_locations]
+    candidates = [path for stem in stems for path in (stem / "__init__.py", stem.with_suffix(".py"))]
+    return next((path for path in candidates if path.is_file()), None)
+
+
+@functools.cache
+def _read(module: str, path: Path) -> tuple[str, list[str]]:
+    """The module's code without its docstrings, and the names that it imports."""
+    tree = ast.parse(path.read_bytes())
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    imported = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+        elif isinstance(node, ast.Import):
+            imported += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            origin = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            imported += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
+    return ast.unparse(tree), imported

@@ -1,0 +1,20 @@
+"""Where each rule writes. A `{key}` covers all that the result depends on, so it is never stale and never replaced."""
+
+from pathlib import Path
+
+STORE = Path("results/store")
+WEIGHT_DIGESTS = STORE / "checkpoints"
+
+BLOCK = "results/store/blocks/{key}.json"
+LATENCY = "results/store/latency/{key}.json"
+ACTIVATIONS = "results/activations/{experiment}/{prompt}-{key}"
+FINDINGS = "results/analysis/{experiment}/{study}-{key}"
+DEMONSTRATIONS = "results/training/demonstrations-{key}.npz"
+
+# These show the present config.
+STUDY_TABLES = "results/tables/{experiment}/{study}"
+MERGED_TABLE = "results/tables/{table}.csv"
+STUDY_FIGURE = "results/figures/{experiment}/{study}.pdf"
+FIRST_FIGURE = "results/figures/{study}.pdf"
+VIDEOS = "results/videos/{experiment}/{study}"
+TRAINED_LIBERO = "results/training/mini-oft-libero-goal"

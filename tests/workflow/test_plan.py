@@ -1,0 +1,138 @@
+import copy
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+from support import MINI, ROOT
+
+from vlascope.errors import VlascopeError
+from vlascope.policies.catalogue import BUNDLED
+from vlascope.workflow import fingerprints
+from vlascope.workflow.plan import Plan
+
+DEFAULT = yaml.safe_load((ROOT / "config" / "config.yaml").read_text())
+STUDIES = "experiments.libero.studies"
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def plan_with(changes):
+    config = copy.deepcopy(DEFAULT)
+    for path, value in changes.items():
+        *parents, name = path.split(".")
+        place = config
+        for parent in parents:
+            place = place.setdefault(parent, {})
+        place[name] = value
+    return Plan(config)
+
+
+def new_work(changes, base=None):
+    """The functions of the jobs that the change gives a new key."""
+    old = {job.key for job in plan_with(base or {}).jobs.values()}
+    return {job.function.rpartition(":")[2] for job in plan_with(changes).jobs.values() if job.key not in old}
+
+
+def trials_in(jobs):
+    return [trial for job in jobs for trial in job.arguments.get("trials", []) if job.function.endswith("run_block")]
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "config").rglob("*.yaml")), ids=lambda path: path.name)
+def test_shipped_configs_plan_each_episode_once(path):
+    jobs = Plan(yaml.safe_load(path.read_text())).jobs.values()
+    blocks = [job.arguments for job in jobs if job.function.endswith("run_block")]
+    episodes = [block["setup"].episode(trial) for block in blocks for trial in block["trials"]]
+    assert len(episodes) == len(set(episodes)) > 0
+
+
+def test_blocks_are_no_larger_than_asked():
+    jobs = plan_with({"compute.block": 25}).jobs.values()
+    assert max(len(trials_in([job])) for job in jobs) <= 25
+    assert set(trials_in(jobs)) == set(trials_in(plan_with({}).jobs.values()))
+
+
+def test_a_change_reaches_only_what_depends_on_it():
+    shown = {"publish_tables", "merge_tables", "draw", "copy"}
+    assert new_work({"compute.batch": 7, "compute.device": "cuda"}) == set()
+    assert new_work({"experiments.libero.pilot": False}) == {"draw", "copy"}
+    assert new_work({"videos.size": 128}) == {"film"}
+    assert new_work({f"{STUDIES}.progress.margin": 0.2}) == {"analyse"} | shown
+    assert new_work({f"{STUDIES}.manifold.capture": {"tokens": "wrist"}}) == {"extract", "analyse"} | shown
+    assert "run_block" in new_work({"experiments.libero.seed": 1})
+    assert "run_block" in new_work({"experiments.libero.dtype": "bfloat16"})
+
+
+def test_a_checkpoint_is_known_by_its_content(tmp_path):
+    folder = shutil.copytree(BUNDLED / MINI, tmp_path / "moved" / MINI)
+    (folder / "README.md").write_text("Another card")
+    assert new_work({"checkpoint": str(folder)}) == set()
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
+    shutil.copystat(BUNDLED / MINI / "model.safetensors", weights)  # the same size and modification time
+    assert {"run_block", "extract", "analyse"} <= new_work({"checkpoint": str(folder)})
+
+
+def test_a_code_digest_follows_imports_and_ignores_comments(tmp_path, monkeypatch):
+    package = tmp_path / "lab"
+    package.mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def digest_with(**sources):
+        for name, source in sources.items():
+            (package / f"{name}.py").write_text(source)
+        fingerprints.code_digest.cache_clear()
+        fingerprints._read.cache_clear()
+        return fingerprints.code_digest("lab.world")
+
+    first = digest_with(__init__="", world="def make():\n    from . import physics", physics="G = 9.8", other="A = 1")
+    assert digest_with(physics='"""Gravity."""\nG  =  9.8  # on Earth', other="A = 2") == first
+    assert digest_with(physics="G = 1.6") != first
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"chekpoint": "x"}, "chekpoint: unknown key. Did you mean 'checkpoint'"),
+        ({f"{STUDIES}.ablation.episods": 3}, "ablation.episods: unknown key. Did you mean 'episodes'"),
+        ({"episodes": 3}, "unknown key at this level"),
+        ({"experiments.libero.world.suit": "x"}, "world.suit: unknown key. Did you mean 'suite'"),
+        ({"experiments.libero.world.suite": "libero_gaol"}, "libero_goal"),
+        ({"experiments.libero.world.suite": "libero_10"}, "no action statistics for libero_10"),
+        ({"experiments.libero.world.name": "metaworld"}, "must be libero, or an import path"),
+        ({"experiments.libero.tasks": [10]}, "between 0 and 9"),
+        ({"experiments.libero.paraphrases": {"fly": ["soar"]}}, "'fly' is not an instruction"),
+        ({"checkpoint": "./no/such/folder"}, "is not a folder. Give the folder"),
+        ({f"{STUDIES}.ablation": None}, "Write `ablation: {}`"),
+        ({f"{STUDIES}.ablation.episodes": 10**9}, "at most 50"),
+        ({f"{STUDIES}.ablation.episodes": 0}, "greater than or equal to 1"),
+        ({f"{STUDIES}.ablation.conditions": ["blnk"]}, "'blank'"),
+        ({f"{STUDIES}.manifold.layer": 21}, "layer 21 is not among"),
+        ({f"{STUDIES}.manifold.label": "distance"}, "has states: phase"),
+        ({f"{STUDIES}.progress.captures": [{"tokens": "actoin"}]}, "no token group 'actoin'"),
+        ({f"{STUDIES}.progress.target": "speed"}, "one of remaining, distance"),
+    ],
+)
+def test_a_bad_config_names_the_cause_and_the_remedy(changes, message):
+    with pytest.raises(VlascopeError) as caught:
+        plan_with(changes)
+    assert message in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("module", "heavy"),
+    [
+        ("vlascope", "numpy torch"),
+        ("vlascope.workflow.plan", "torch mujoco pandas"),
+        ("vlascope.worlds.libero.simulator", "torch pydantic"),
+        ("vlascope.analysis.decoding", "mujoco transformers"),
+        ("vlascope.figures.manifold", "torch mujoco"),
+    ],
+)
+def test_modules_import_only_what_they_need(module, heavy):
+    code = f"import sys, {module}; print(*set({heavy.split()}) & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []

@@ -1,0 +1,53 @@
+import json
+import sys
+from pathlib import Path
+
+from vlascope.errors import VlascopeError
+from vlascope.workflow import paths
+from vlascope.workflow.config import with_defaults
+from vlascope.workflow.plan import Plan
+from vlascope.workflow.preflight import check_rendering
+
+ROOT = Path(workflow.basedir)
+
+try:
+    settings = with_defaults(config, ROOT / "config" / "config.yaml")
+    plan = Plan(settings)
+except VlascopeError as error:
+    sys.exit(f"Error: {error}")
+
+# The config is no param, because each job's key already covers the part of it that the job depends on.
+PYTHON, SCRIPT, CONFIG = sys.executable, str(ROOT / "scripts" / "job.py"), json.dumps(settings)
+JOB = "{PYTHON:q} {SCRIPT:q} {output:q} --key {params.key} --cores {threads} --log {log:q} --config {CONFIG:q}"
+RENDERING_RULES = {"rollout", "latency", "videos", "libero_demonstrations"}
+
+
+wildcard_constraints:
+    experiment="|".join(experiment.name for experiment in plan.experiments),
+    study="|".join(plan.studies),
+    table="ablation|verdicts",
+    prompt="[a-z_]+",
+    key="[0-9a-f]+",
+
+
+def planned(output):
+    if Path(output) not in plan.jobs:
+        sys.exit(f"Error: This config does not make {output}. Add its study to an experiment.")
+    return plan.jobs[Path(output)]
+
+
+def inputs_of(pattern):
+    return lambda wildcards: planned(pattern.format(**wildcards)).inputs
+
+
+def key_of(wildcards, output):
+    return planned(output[0]).key
+
+
+onstart:
+    # On a cluster it is the compute nodes that must render, and each job checks its own.
+    if not workflow.non_local_exec and any(job.name in RENDERING_RULES for job in workflow.dag.needrun_jobs()):
+        try:
+            check_rendering(experiment.setup.world for experiment in plan.experiments)
+        except VlascopeError as error:
+            sys.exit(f"Error: {error}")
