@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 BENCHMARKS := $(filter-out _%,$(basename $(notdir $(wildcard benchmarks/*.py))))
+LEROBOT := envs/lerobot/.venv
 
-.PHONY: run env test bench
+.PHONY: run env env-lerobot test test-lerobot bench
 
 run: env
 	$(BIN)/snakemake $(ARGS)
@@ -17,11 +18,22 @@ $(VENV)/installed: pyproject.toml envs/main/requirements.txt
 	$(BIN)/pip install --quiet --constraint envs/main/requirements.txt --editable '.[workflow,libero,dev]'
 	touch $@
 
+env-lerobot: $(LEROBOT)/installed
+
+$(LEROBOT)/installed: pyproject.toml envs/lerobot/requirements.txt
+	sh scripts/new-python312.sh $(LEROBOT)
+	$(LEROBOT)/bin/python -m pip install --quiet --constraint envs/lerobot/requirements.txt --editable '.[lerobot]' pytest
+	touch $@
+
 test: env
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/pytest $(ARGS)
+
+test-lerobot: env env-lerobot
+	$(LEROBOT)/bin/python -m pytest tests_lerobot/adapters tests/policies/test_backbones.py
+	$(BIN)/pytest tests_lerobot/workflow
 
 bench: env
 	$(if $(filter $(NAME),$(BENCHMARKS)),,$(error Give NAME as one of: $(BENCHMARKS)))

@@ -31,3 +31,15 @@ class DataError(VlascopeError, ValueError):
 
 class TooFewEpisodesError(DataError):
     """The data is sound, but too little of it bears on the question. A study reports this as inconclusive."""
+
+
+class HubError(CheckpointError):
+    """The hub could not be reached, or did not give a checkpoint."""
+
+
+class GateError(VlascopeError):
+    """A pilot fell far below the success rate that config expects."""
+
+
+class UnsupportedError(ConfigError):
+    """An experiment cannot support one of its studies. The message ends the sentence "It cannot run, because"."""

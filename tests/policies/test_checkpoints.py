@@ -8,7 +8,7 @@ from support import MINI
 
 import vlascope
 from vlascope.errors import CheckpointError
-from vlascope.policies.catalogue import BUNDLED
+from vlascope.policies.sources import BUNDLED
 
 
 @pytest.fixture
@@ -63,8 +63,15 @@ def test_statistics_are_never_guessed(folder):
     with pytest.raises(CheckpointError, match="libero_10, libero_goal"):
         vlascope.load_policy(folder)
     with pytest.raises(CheckpointError, match="no action statistics for libero_object"):
-        vlascope.load_policy(folder, world="libero_object")
-    assert vlascope.load_policy(folder, world="libero_goal").device == "cpu"
+        vlascope.load_policy(folder, statistics="libero_object")
+    assert vlascope.load_policy(folder, statistics="libero_goal").device == "cpu"
+
+
+def test_a_wrong_camera_or_an_option_of_another_family_is_refused():
+    with pytest.raises(CheckpointError, match=r"no camera 'front'.*agentview, wrist"):
+        vlascope.load_policy(MINI, cameras={"front": "agentview_image"})
+    with pytest.raises(CheckpointError, match="`actions_per_query` does not apply"):
+        vlascope.load_policy(MINI, actions_per_query=4)
 
 
 def test_only_a_checkpoint_that_says_so_gets_draft_frames(folder):

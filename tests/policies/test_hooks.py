@@ -24,7 +24,7 @@ class Stutterer:
     def respond(self, queries, _, hooks):
         for _ in range(self.passes):
             hooks("backbone", 1, "prefill", torch.ones(len(queries), 2, 4), {"action": torch.ones(1, 2, dtype=bool)})
-        return Response(np.zeros((len(queries), 1, 7)), np.zeros((len(queries), 0)))
+        return Response.of_actions(np.zeros((len(queries), 1, 7)))
 
 
 @pytest.mark.parametrize("passes", [0, 2])

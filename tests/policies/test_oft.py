@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 from support import MINI
+from support.contract import ActorContract, Spy, openvla_words
 
 import vlascope
 from vlascope import Prompt, Site
-from vlascope.errors import CheckpointError, TapError
-from vlascope.policies.catalogue import BUNDLED, read_json
-from vlascope.policies.libero_state import robot_state
+from vlascope.errors import TapError
+from vlascope.policies.inputs import robot_state
 from vlascope.policies.openvla import images
 from vlascope.policies.policy import as_queries
 from vlascope.policies.protocol import BatchShape
@@ -15,25 +15,16 @@ from vlascope.policies.protocol import BatchShape
 PROMPTS = ["turn on the stove", Prompt("", "bare"), "open the top drawer and put the bowl inside"]
 
 
-class Spy:
-    def __init__(self, site):
-        self.site = site
-
-    def __call__(self, hidden, mask):
-        self.hidden, self.mask = hidden, mask
-        return hidden
-
-
 def plain_oft(mini, observation, instruction):
     """OFT as its paper has it, one row at a time, through timm's and transformers' own forward passes."""
-    network, folder = mini.adapter.network, BUNDLED / MINI
-    base, statistics = network.base, read_json(folder / "dataset_statistics.json")["libero_goal"]
-    frames = [observation["agentview_image"], observation["robot0_eye_in_hand_image"]]
+    network, source = mini.adapter.network, mini.checkpoint.source
+    base, statistics = network.base, source.read_json("dataset_statistics.json")["libero_goal"]
+    frames = [observation[camera][::-1, ::-1] for camera in ("agentview_image", "robot0_eye_in_hand_image")]
     levels = images.centre_crop(images.shrink(frames, 84))
     features = []
     for tower, scaling in zip(
         base.vision_backbone.values(),
-        read_json(folder / "preprocessor_config.json")["tvf_normalize_params"],
+        source.read_json("preprocessor_config.json")["tvf_normalize_params"],
         strict=True,
     ):
         mean, std = (torch.tensor(scaling[name])[:, None, None] for name in ("mean", "std"))
@@ -78,12 +69,6 @@ def test_at_one_shape_a_row_is_bit_identical_wherever_it_stands_and_whoever_is_b
         np.testing.assert_array_equal(mini.respond(batch, shape=shape).actions[place], alone)
 
 
-def test_capture_at_every_site_changes_no_action(mini, observations):
-    queries, spies = as_queries(observations, PROMPTS), [Spy(site) for site in mini.sites]
-    np.testing.assert_array_equal(mini.respond(queries, spies).actions, mini.respond(queries).actions)
-    assert all(spy.mask.shape == spy.hidden.shape[:2] and spy.mask[0].any() for spy in spies)
-
-
 @pytest.mark.parametrize("change", ["agentview_image", "robot0_eye_in_hand_image", "robot0_eef_pos"])
 def test_each_input_changes_the_action(mini, observations, change):
     changed = {**observations[0], change: np.zeros_like(observations[0][change])}
@@ -116,14 +101,6 @@ def test_token_groups_match_the_token_ids(mini, observations):
     assert spies["last"].mask[0].nonzero().item() == spies["action"].mask[0].nonzero().min().item()
 
 
-def test_pooling_leaves_out_padding(mini, observations):
-    sites = [Site("backbone", 4, "all"), Site("backbone", 4, "prompt"), Site("vision_dino", 1, "wrist")]
-    queries = as_queries(observations[:1], PROMPTS[:1])
-    tight, padded = mini.capture(queries, sites), mini.capture(queries, sites, BatchShape(3, 60))
-    for site in sites:
-        np.testing.assert_allclose(padded[site], tight[site], atol=1e-4)
-
-
 def test_a_group_without_tokens_is_an_error(mini, observations):
     with pytest.raises(TapError, match="no such tokens"):
         mini.activations(observations[:1], [""], [Site("backbone", 0, "instruction")])
@@ -134,13 +111,17 @@ def test_bfloat16_stays_close_to_float32(mini, observations):
     assert 0 < np.abs(halved - mini.act(observations, PROMPTS))[..., :6].mean() < 0.02
 
 
-def test_a_missing_camera_is_named(mini, observations):
-    with pytest.raises(CheckpointError, match="reads 'robot0_eye_in_hand_image'"):
-        mini.act([{"agentview_image": observations[0]["agentview_image"]}], PROMPTS[:1])
-
-
 def test_a_negative_quaternion_is_not_flipped():
     observation = {"robot0_eef_pos": np.zeros(3), "robot0_gripper_qpos": np.zeros(2)}
     half = np.sqrt(0.5)
     assert robot_state({**observation, "robot0_eef_quat": [half, 0, 0, -half]})[3] == pytest.approx(1.5 * np.pi)
     assert not robot_state({**observation, "robot0_eef_quat": [0, 0, 0, 1]}).any()
+
+
+class TestOFT(ActorContract):
+    @pytest.fixture
+    def policy(self, mini):
+        return mini
+
+    def words(self, policy, masks):
+        return openvla_words(policy, masks)

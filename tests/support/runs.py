@@ -8,13 +8,19 @@ from support import MINI
 from vlascope.engine.machine import Machine
 from vlascope.engine.rollout import run_block
 from vlascope.engine.trials import Setup, Subject, Trial
-from vlascope.policies.catalogue import BUNDLED
+from vlascope.policies.catalogue import find_checkpoint
 from vlascope.policies.protocol import Prompt
+from vlascope.policies.sources import Locator
+from vlascope.policies.spec import PolicySpec
 from vlascope.worlds.protocol import EpisodeKey
 
 
 def setup_for(world):
-    return Setup(Subject(BUNDLED / MINI, "weights", "code", "float32", "libero_goal"), world, "code")
+    return Setup(
+        Subject(find_checkpoint(PolicySpec(MINI), Locator()), "weights", "code", "float32", "libero_goal"),
+        world,
+        "code",
+    )
 
 
 def trials_for(world, tasks, states):

@@ -1,50 +1,46 @@
-"""Finds a checkpoint's folder, and reads its family from it."""
+"""Reads a checkpoint's family from its files."""
 
-import json
 import pkgutil
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
 
 from vlascope.errors import CheckpointError
 from vlascope.policies.protocol import Checkpoint
+from vlascope.policies.sources import Source
+from vlascope.policies.spec import PolicySpec
 
-BUNDLED = Path(__file__).parents[3] / "resources"
 # Named as text, so that the code of one family is no part of another's keys.
-FAMILIES = {"openvla": "vlascope.policies.openvla.checkpoint:OpenVLACheckpoint"}
+FAMILIES = {
+    "openvla": "vlascope.policies.openvla.checkpoint:OpenVLACheckpoint",
+    **dict.fromkeys(("pi0", "pi05", "smolvla"), "vlascope.policies.lerobot.checkpoint:LeRobotCheckpoint"),
+    **dict.fromkeys(("paligemma", "smolvlm"), "vlascope.policies.backbones.checkpoint:BackboneCheckpoint"),
+}
 
 
-def find_checkpoint(name_or_folder: str | Path) -> Checkpoint:
-    bundled = {folder.name: folder for folder in sorted(BUNDLED.glob("*/"))}
-    folder = bundled.get(str(name_or_folder), Path(name_or_folder).expanduser())
-    if not folder.is_dir():
-        raise CheckpointError(
-            f"There is no checkpoint {str(name_or_folder)!r}: {folder.absolute()} is not a folder. "
-            f"Give the folder that holds config.json, or a bundled name: {', '.join(bundled)}."
-        )
-    family = read_json(folder / "config.json").get("model_type")
-    if family not in FAMILIES:
-        raise CheckpointError(f"{folder} has the model_type {family!r}. Supported: {', '.join(FAMILIES)}.")
-    return pkgutil.resolve_name(FAMILIES[family])(folder.resolve())
-
-
-def check_world(checkpoint: Checkpoint, world: str | None) -> str:
-    """The world whose action statistics to use. It may be left out when the checkpoint knows only one."""
-    if world is None and len(checkpoint.worlds) == 1:
-        return checkpoint.worlds[0]
-    if world not in checkpoint.worlds:
-        problem = f"has no action statistics for {world}" if world else "needs a world, to pick its action statistics"
-        raise CheckpointError(f"{checkpoint.folder} {problem}. Choose one of: {', '.join(checkpoint.worlds)}.")
-    return world
-
-
-def read_json(path: Path) -> dict[str, Any]:
+def find_checkpoint(spec: PolicySpec, locate: Callable[[str], Source]) -> Checkpoint:
+    source = locate(spec.name)
+    family = spec.family
+    if family is None:
+        config = source.read_json("config.json")
+        kind = config.get("model_type", config.get("type"))  # transformers' key, then LeRobot's
+        if kind not in FAMILIES:
+            raise CheckpointError(f"{spec.name} is of the type {kind!r}. Supported: {', '.join(FAMILIES)}.")
+        family = FAMILIES[kind]
     try:
-        return json.loads(require(path).read_bytes())
-    except ValueError as error:
-        raise CheckpointError(f"{path} is not valid JSON ({error}). Copy or download it again.") from error
+        describe = pkgutil.resolve_name(family)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise CheckpointError(f"The family {family!r} cannot be imported: {error}") from error
+    return describe(spec, source, locate)
 
 
-def require(path: Path) -> Path:
-    if not path.is_file():
-        raise CheckpointError(f"The checkpoint {path.parent} lacks {path.name}. Copy or download all of its files.")
-    return path
+def choose_statistics(checkpoint: Checkpoint, world: str | None) -> str | None:
+    """The name of the action statistics to use in that world. None for a family that keeps only one set."""
+    spec, known = checkpoint.spec, checkpoint.worlds
+    wanted = spec.statistics or world
+    if not known:
+        return None
+    if wanted is None and len(known) == 1:
+        return known[0]
+    if wanted not in known:
+        problem = f"has no action statistics for {wanted}" if wanted else "has several sets of action statistics"
+        raise CheckpointError(f"{spec.name} {problem}. Its `statistics` setting chooses one of: {', '.join(known)}.")
+    return wanted

@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import torch
 
 from vlascope.devices import resolve_device
 from vlascope.errors import CheckpointError, ConfigError, TapError
-from vlascope.policies.catalogue import check_world, find_checkpoint
-from vlascope.policies.protocol import Adapter, BatchShape, Checkpoint, DType, Prompt, Query, Response
+from vlascope.policies.catalogue import choose_statistics, find_checkpoint
+from vlascope.policies.protocol import Adapter, BatchShape, Checkpoint, Prompt, Query, Response
+from vlascope.policies.sources import Locator, download_weights
+from vlascope.policies.spec import DType, PolicySpec
 from vlascope.taps.hooks import Hooks, MeanTap, Tap
 from vlascope.taps.sites import Site, check_site
 from vlascope.worlds.protocol import EpisodeKey, Observation
@@ -22,6 +24,13 @@ class Policy:
     checkpoint: Checkpoint
     adapter: Adapter
     device: str
+
+    @classmethod
+    def load(cls, checkpoint: Checkpoint, statistics: str | None, device: str, dtype: DType) -> "Policy":
+        device = resolve_device(device)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # an untrained twin is the same wherever it is built
+            return cls(checkpoint, checkpoint.load(statistics, device, dtype), device)
 
     @property
     def sites(self) -> list[Site]:
@@ -40,6 +49,10 @@ class Policy:
         keys: Sequence[EpisodeKey] | None = None,
     ) -> np.ndarray:
         """Simulator-ready actions as [row, chunk, action]. A plain string is an instruction."""
+        if not self.checkpoint.acts:
+            raise CheckpointError(
+                f"{self.checkpoint.spec.name} is a bare backbone. It has activations, but no actions."
+            )
         return self.respond(as_queries(observations, prompts, keys)).actions
 
     def activations(
@@ -77,8 +90,8 @@ class Policy:
             response = self.adapter.respond(padded, shape.prompt_tokens, hooks)
         hooks.check()
         if not np.isfinite(response.actions).all():
-            raise CheckpointError(f"{self.checkpoint.folder} gave an action that is not finite.")
-        return Response(response.actions[:rows], response.tokens[:rows])
+            raise CheckpointError(f"{self.checkpoint.spec.name} gave an action that is not finite.")
+        return Response(response.actions[:rows], response.tokens[:rows], response.strays[:rows])
 
     def shape_for(self, rows: int, prompts: Iterable[Prompt]) -> BatchShape:
         return BatchShape(rows, max(map(self.adapter.prompt_length, set(prompts))))
@@ -97,15 +110,11 @@ def as_queries(
     ]
 
 
-def load_policy(
-    name_or_folder: str | Path, device: str = "cpu", dtype: DType = "float32", world: str | None = None
-) -> Policy:
-    """Load a bundled checkpoint by name, or any checkpoint from its folder.
-
-    `world` picks the action statistics of a checkpoint that has several, such as "libero_goal".
-    """
+def load_policy(name_or_folder: str | Path, device: str = "cpu", dtype: DType = "float32", **options: Any) -> Policy:
+    """Load a checkpoint by its bundled name, its folder or its name on the hub. `options` are those of `PolicySpec`."""
     if dtype not in get_args(DType):
         raise ConfigError(f"dtype must be one of {', '.join(get_args(DType))}, not {dtype!r}.")
-    device = resolve_device(device)
-    checkpoint = find_checkpoint(name_or_folder)
-    return Policy(checkpoint, checkpoint.load(check_world(checkpoint, world), device, dtype), device)
+    checkpoint = find_checkpoint(PolicySpec(str(name_or_folder), **options), Locator())
+    statistics = choose_statistics(checkpoint, None)
+    download_weights(checkpoint.sources[0])
+    return Policy.load(checkpoint, statistics, device, dtype)

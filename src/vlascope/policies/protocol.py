@@ -5,18 +5,17 @@ A `Checkpoint` is a light description that planning can read. Its `Adapter` hold
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
+from vlascope.policies.sources import Source
+from vlascope.policies.spec import DType, PolicySpec
 from vlascope.taps.sites import Stream
 from vlascope.worlds.protocol import Observation, View
 
 if TYPE_CHECKING:
     from vlascope.taps.hooks import Hooks
-
-DType = Literal["float32", "bfloat16"]
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,11 @@ class Query:
 class Response:
     actions: np.ndarray  # [row, chunk, action], ready for the simulator
     tokens: np.ndarray  # [row, token] generated ids; none for a policy that generates no text
+    strays: np.ndarray  # [row] how many of those are not action tokens
+
+    @classmethod
+    def of_actions(cls, actions: np.ndarray) -> "Response":
+        return cls(actions, np.zeros((len(actions), 0), np.int64), np.zeros(len(actions), np.int64))
 
 
 @dataclass(frozen=True)
@@ -61,20 +65,15 @@ class Adapter(Protocol):
 
 
 class Checkpoint(Protocol):
-    @property
-    def folder(self) -> Path: ...
+    """Built as `Family(spec, source, locate)`, from the small files alone and without importing PyTorch."""
 
-    @property
-    def view(self) -> View:
-        """The pictures that the policy reads."""
-        ...
+    spec: PolicySpec
+    sources: tuple[Source, ...]  # its own first, then those that it borrows a tokenizer or processors from
+    view: View  # the pictures that the policy reads
+    streams: Mapping[str, Stream]
+    worlds: tuple[str, ...]  # the names of its sets of action statistics, if they have names
+    dtype: DType  # what its makers evaluate it in
+    acts: bool  # a bare backbone can only replay
+    environment: str  # the folder in envs/ whose Python can load it
 
-    @property
-    def streams(self) -> Mapping[str, Stream]: ...
-
-    @property
-    def worlds(self) -> tuple[str, ...]:
-        """The names of the worlds that it has action statistics for."""
-        ...
-
-    def load(self, world: str, device: str, dtype: DType) -> Adapter: ...
+    def load(self, statistics: str | None, device: str, dtype: DType) -> Adapter: ...

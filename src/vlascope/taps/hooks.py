@@ -36,6 +36,9 @@ class Hooks:
                 hidden = tap(hidden, masks[tap.site.tokens])
         return hidden
 
+    def wants(self, stream: str, layer: int) -> bool:
+        return any(place[:2] == (stream, layer) for place in self._taps)
+
     def check(self) -> None:
         for place, taps in self._taps.items():
             if self._visits[place] != 1:

@@ -1,9 +1,11 @@
 """Places in a policy. Nothing here needs PyTorch, so config is checked against it before any job."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vlascope.errors import TapError
+
+USUAL = "usual"  # stands for the token group that a family is usually read at
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Stream:
     """A stack of blocks around one residual stream."""
 
     layers: int
-    tokens: Mapping[str, tuple[str, ...]]  # the token groups of each phase
+    tokens: Mapping[str, tuple[str, ...]]  # the token groups of each phase, the usual one first
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Capture:
     """The sites that fill one activation dataset."""
 
     stream: str = "backbone"
-    tokens: str = "action"
+    tokens: str = USUAL
     phase: str = "prefill"
     layers: tuple[int, ...] | None = None  # all of them when left out
 
@@ -40,12 +42,17 @@ class Capture:
     def name(self) -> str:
         return f"{self.stream}.{self.tokens}.{self.phase}"
 
+    def resolved(self, streams: Mapping[str, Stream]) -> "Capture":
+        groups = _stream(self.stream, streams).tokens.get(self.phase)
+        return replace(self, tokens=groups[0]) if groups and self.tokens == USUAL else self
+
     def sites(self, streams: Mapping[str, Stream]) -> list[Site]:
+        tokens = self.resolved(streams).tokens
         every_layer = range(_stream(self.stream, streams).layers)
         layers = every_layer if self.layers is None else sorted(set(self.layers))
         if not layers:
             raise TapError(f"{self.name} lists no layers. Leave `layers` out to take them all.")
-        sites = [Site(self.stream, layer, self.tokens, self.phase) for layer in layers]
+        sites = [Site(self.stream, layer, tokens, self.phase) for layer in layers]
         for site in sites:
             check_site(site, streams)
         return sites

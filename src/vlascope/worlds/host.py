@@ -3,6 +3,7 @@
 import signal
 import sys
 import traceback
+from importlib import metadata
 from multiprocessing.connection import Connection
 
 import numpy as np
@@ -13,7 +14,7 @@ from vlascope.worlds.protocol import Episode, EpisodeKey, Moment, Observation, V
 
 class Host:
     def __init__(self, world: World) -> None:
-        self._simulator = world.simulator()
+        self._world, self._simulator = world, world.simulator()
         self._episodes: dict[int, tuple[Episode, int]] = {}
 
     def start(self, row: int, key: EpisodeKey) -> Moment:
@@ -34,6 +35,9 @@ class Host:
     def render(self, task: int, pose: np.ndarray, view: View, upright: bool = False) -> Observation:
         frames = self._simulator.render(task, pose, view)
         return {camera: self._simulator.upright(frame) if upright else frame for camera, frame in frames.items()}
+
+    def versions(self) -> dict[str, str]:
+        return {package: metadata.version(package) for package in self._world.packages}
 
     def renderer(self) -> str:
         return self._simulator.renderer()

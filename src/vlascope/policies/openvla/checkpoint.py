@@ -1,87 +1,89 @@
-"""The files of an OpenVLA-OFT checkpoint, read without loading any weights."""
+"""The files of an OpenVLA or OpenVLA-OFT checkpoint, read without loading any weights."""
 
-import functools
+import fnmatch
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from vlascope.errors import CheckpointError
-from vlascope.policies.catalogue import read_json, require
-from vlascope.policies.protocol import Adapter, DType
+from vlascope.policies.inputs import LIBERO_CAMERAS
+from vlascope.policies.protocol import Adapter
+from vlascope.policies.sources import Source
+from vlascope.policies.spec import DType, PolicySpec
 from vlascope.taps.sites import Stream
 from vlascope.worlds.protocol import View
 
-CAMERAS = {"agentview": "agentview_image", "wrist": "robot0_eye_in_hand_image"}
 TOWERS = {"vision_dino": "featurizer", "vision_siglip": "fused_featurizer"}
+HEADS = ("action_head", "proprio_projector")  # OFT's own files
+ACTION = 7  # numbers in an action, and tokens that OpenVLA generates for one
 CHUNK = 8  # actions that OFT gives for one query
+DECODE_PHASES = tuple(f"decode{step}" for step in range(1, ACTION))
 RENDER_SCALE = 256 / 224  # the protocol renders larger than the towers read, then resizes
 _TOWER_DEPTHS = {"vit_large_patch14_reg4_dinov2.lvd142m": 24, "vit_so400m_patch14_siglip_224": 27}
 _LLAMA_DEPTH = 32
 
 
-@dataclass(frozen=True)
 class OpenVLACheckpoint:
-    folder: Path
+    acts = True
+    environment = "main"
 
-    def __post_init__(self) -> None:
+    def __init__(self, spec: PolicySpec, source: Source, _locate: object) -> None:
+        spec.allow("statistics")
+        self.spec, self.source = spec, source
+        self.sources: tuple[Source, ...] = (source,)
+        self.config = source.read_json("config.json")
         if tuple(self.config.get("timm_model_ids", ())) != tuple(_TOWER_DEPTHS):
-            raise CheckpointError(f"{self.folder} must have the vision towers {' and '.join(_TOWER_DEPTHS)}.")
+            raise CheckpointError(f"{spec.name} must have the vision towers {' and '.join(_TOWER_DEPTHS)}.")
         for name in ("tokenizer.json", "tokenizer_config.json", "preprocessor_config.json"):
-            require(self.folder / name)
-        for path in (*self.shards, self.head_file("action_head"), self.head_file("proprio_projector")):
-            require(path)
-
-    @functools.cached_property
-    def config(self) -> dict[str, Any]:
-        return read_json(self.folder / "config.json")
-
-    @functools.cached_property
-    def statistics(self) -> dict[str, Any]:
-        """By world. A fine-tune's own file replaces the statistics that its config inherited."""
-        own = self.folder / "dataset_statistics.json"
-        by_dataset = read_json(own) if own.is_file() else self.config.get("norm_stats")
-        if not by_dataset:
-            raise CheckpointError(f"{self.folder} has no action statistics. It needs its dataset_statistics.json.")
-        return {name.removesuffix("_no_noops"): by_dataset[name] for name in sorted(by_dataset, reverse=True)}
-
-    @property
-    def shards(self) -> list[Path]:
-        index = self.folder / "model.safetensors.index.json"
-        names = read_json(index)["weight_map"].values() if index.is_file() else ["model.safetensors"]
-        return [self.folder / name for name in sorted(set(names))]
-
-    def head_file(self, part: str) -> Path:
-        found = sorted(self.folder.glob(f"{part}--*checkpoint.pt"))
-        if len(found) != 1:
-            raise CheckpointError(f"{self.folder} must hold one {part}--*checkpoint.pt, but holds {len(found)}.")
-        return found[0]
-
-    @property
-    def worlds(self) -> tuple[str, ...]:
-        return tuple(sorted(self.statistics))
-
-    @property
-    def view(self) -> View:
+            source.path(name)
+        self.shards = source.shards()
+        self.heads = _heads(source)
+        self.statistics = _statistics(source, self.config)
+        self.worlds = tuple(sorted(self.statistics))
+        self.dtype: DType = "float32" if self.config.get("torch_dtype") == "float32" else "bfloat16"
+        self.cameras = spec.cameras_for(dict([*LIBERO_CAMERAS.items()][: 2 if self.heads else 1]))
         size = round(self.config["image_sizes"][0] * RENDER_SCALE)
-        return View(tuple(CAMERAS.values()), size, self.config.get("render_quality", "reference"))
+        self.view = View(tuple(self.cameras.values()), size, self.config.get("render_quality", "reference"))
+        self.streams: Mapping[str, Stream] = self._streams()
 
-    @property
-    def streams(self) -> Mapping[str, Stream]:
+    def load(self, statistics: str | None, device: str, dtype: DType) -> Adapter:
+        from vlascope.policies.openvla.autoregressive import OpenVLAAdapter
+        from vlascope.policies.openvla.oft import OFTAdapter
+
+        return (OFTAdapter if self.heads else OpenVLAAdapter)(self, self.statistics[str(statistics)], device, dtype)
+
+    def _streams(self) -> dict[str, Stream]:
         streams = {}
         for name, depth, overrides in zip(TOWERS, _TOWER_DEPTHS.values(), tower_overrides(self.config), strict=True):
             # A tower's last block is stored but never run.
-            streams[name] = Stream(overrides.get("depth", depth) - 1, {"prefill": ("all", "image", *CAMERAS)})
-        groups = ("all", "image", *CAMERAS, "state", "prompt", "instruction", "last", "action")
-        depth = self.config["text_config"].get("num_hidden_layers", _LLAMA_DEPTH)
-        return streams | {"backbone": Stream(depth, {"prefill": groups})}
-
-    def load(self, world: str, device: str, dtype: DType) -> Adapter:
-        from vlascope.policies.openvla.oft import OFTAdapter
-
-        return OFTAdapter(self, world, device, dtype)
+            streams[name] = Stream(overrides.get("depth", depth) - 1, {"prefill": ("image", "all", *self.cameras)})
+        groups = ("action", "all", "image", *self.cameras, "prompt", "instruction", "last")
+        phases: dict[str, tuple[str, ...]] = {"prefill": (*groups, "state") if self.heads else groups}
+        phases |= {} if self.heads else dict.fromkeys(DECODE_PHASES, ("action",))
+        return streams | {"backbone": Stream(self.config["text_config"].get("num_hidden_layers", _LLAMA_DEPTH), phases)}
 
 
 def tower_overrides(config: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Arguments for `timm.create_model` that only a checkpoint with smaller towers has."""
     return config.get("timm_model_kwargs", [{}, {}])
+
+
+def _heads(source: Source) -> dict[str, str]:
+    """OFT's files by part; none for plain OpenVLA."""
+    extras = fnmatch.filter(source.files, "*--*checkpoint.pt")
+    found = {part: fnmatch.filter(extras, f"{part}--*") for part in HEADS}
+    for extra in extras:
+        if not extra.startswith(HEADS):
+            raise CheckpointError(f"{source.name} holds {extra}. OFT with FiLM or a diffusion head is not supported.")
+    for part, files in found.items():
+        if extras and len(files) != 1:
+            raise CheckpointError(f"{source.name} must hold one {part}--*checkpoint.pt, but holds {len(files)}.")
+    return {part: files[0] for part, files in found.items() if files}
+
+
+def _statistics(source: Source, config: Mapping[str, Any]) -> dict[str, Any]:
+    """By world. A fine-tune's own file replaces the statistics that its config inherited."""
+    own = "dataset_statistics.json"
+    by_dataset = source.read_json(own) if own in source.files else config.get("norm_stats")
+    if not by_dataset:
+        raise CheckpointError(f"{source.name} has no action statistics. It needs its {own}.")
+    return {name.removesuffix("_no_noops"): by_dataset[name] for name in sorted(by_dataset, reverse=True)}

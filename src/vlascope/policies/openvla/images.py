@@ -15,8 +15,10 @@ CROP_SIDE = 0.9**0.5  # the centre crop keeps 90% of the area
 
 
 def shrink(frames: Sequence[np.ndarray], size: int, device: str = "cpu") -> Tensor:
-    """Simulator frames, rotated, passed through JPEG and resized: [frame, channel, y, x] levels in float32."""
-    decoded = torch.from_numpy(np.stack([_through_jpeg(frame[::-1, ::-1]) for frame in frames]))
+    """Frames passed through JPEG and resized: [frame, channel, y, x] levels in float32."""
+    if len({frame.shape for frame in frames}) > 1:  # a robot's cameras may differ
+        return torch.cat([shrink([frame], size, device) for frame in frames])
+    decoded = torch.from_numpy(np.stack([_through_jpeg(frame) for frame in frames]))
     levels = decoded.to(device).permute(0, 3, 1, 2).float()
     down, across = (_lanczos_weights(side, size, device) for side in levels.shape[2:])
     return (down @ levels @ across.T).round().clamp(0, 255)
@@ -47,8 +49,6 @@ def standardise(levels: Tensor, statistics: Tensor) -> Tensor:
 
 
 def _through_jpeg(frame: np.ndarray) -> np.ndarray:
-    if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
-        raise ValueError(f"A frame must be uint8 [height, width, 3], not {frame.dtype} {list(frame.shape)}.")
     # Only this encoder with this decoder gives TensorFlow's pixels.
     encoded = io.BytesIO()
     Image.fromarray(frame).save(encoded, "JPEG", quality=95, subsampling=2)

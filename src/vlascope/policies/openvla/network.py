@@ -1,8 +1,10 @@
 """The network that all OpenVLA checkpoints share, on stock timm and transformers, under its released names."""
 
+import inspect
 import re
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import timm
@@ -10,13 +12,31 @@ import torch
 from torch import Tensor, nn
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from vlascope.policies.openvla.checkpoint import CAMERAS, TOWERS, tower_overrides
+from vlascope.policies.inputs import LIBERO_CAMERAS
+from vlascope.policies.openvla.checkpoint import TOWERS, tower_overrides
+from vlascope.policies.openvla.prompts import PromptTokens
 from vlascope.taps.hooks import Hooks
+from vlascope.taps.masks import full, last_of, placed, span_masks
+
+# transformers renamed this argument, and a block silently ignores one that it does not know.
+_CACHE = "cache" if "cache" in inspect.signature(LlamaForCausalLM.forward).parameters else "past_key_values"
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One pass of the language blocks."""
+
+    phase: str
+    hidden: Tensor  # [row, token, hidden]
+    positions: Tensor  # [row, token]
+    visible: Tensor  # [row, token or 1, key]
+    masks: Mapping[str, Tensor]
 
 
 class Prismatic(nn.Module):
-    def __init__(self, config: Mapping[str, Any]) -> None:
+    def __init__(self, config: Mapping[str, Any], opening_id: int) -> None:
         super().__init__()
+        self._opening_id = opening_id
         towers = [
             timm.create_model(name, pretrained=False, num_classes=0, img_size=size, **overrides)
             for name, size, overrides in zip(
@@ -31,43 +51,65 @@ class Prismatic(nn.Module):
         self.projector = mlp(fused := sum(tower.embed_dim for tower in towers), 4 * fused, self.width, self.width)
 
     def rebuild_buffers(self, device: str) -> None:
-        """The rotary frequencies are in no checkpoint, so a network built on the meta device has none."""
+        """The rotary frequencies are in no checkpoint, and stay in float32 whatever the weights are in."""
         llama = self.language_model.model
         llama.rotary_emb = type(llama.rotary_emb)(llama.config).to(device)
 
     def embed(self, ids: Tensor) -> Tensor:
         return self.language_model.model.embed_tokens(ids)
 
-    def see(self, pixels: Tensor, hooks: Hooks) -> Tensor:
+    def assemble(
+        self,
+        pixels: Tensor,
+        prompt: PromptTokens,
+        hooks: Hooks,
+        state: Tensor | None = None,
+        tail: Tensor | None = None,
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The sequence's embeddings and token groups. Padding precedes the prompt, so all else has fixed places."""
+        rows = len(pixels)
+        parts = {
+            "opening": self.embed(prompt.ids.new_full((rows, 1), self._opening_id)),
+            **dict(zip(LIBERO_CAMERAS, self._see(pixels, hooks).unbind(1), strict=False)),
+            **({} if state is None else {"state": state}),
+            "prompt": self.embed(prompt.ids),
+            **({} if tail is None else {"tail": tail}),
+        }
+        spans = {name: full(rows, part.shape[1], pixels.device) for name, part in parts.items()}
+        masks = span_masks(spans | {"prompt": prompt.present}, LIBERO_CAMERAS)
+        length = masks["all"].shape[1]
+        start = length - prompt.ids.shape[1] - (0 if tail is None else tail.shape[1])
+        masks |= {"instruction": placed(prompt.instruction, start, length), "last": last_of(masks["prompt"])}
+        return torch.cat([*parts.values()], dim=1), masks
+
+    def think(self, step: Pass, hooks: Hooks, cache: Any = None) -> Tensor:
+        """The language blocks, before the final norm."""
+        llama, hidden = self.language_model.model, step.hidden
+        rotation = llama.rotary_emb(hidden, step.positions)
+        for layer, block in enumerate(llama.layers):
+            hidden = block(
+                hidden, attention_mask=step.visible[:, None], position_embeddings=rotation, **{_CACHE: cache}
+            )
+            hidden = hooks("backbone", layer, step.phase, hidden, step.masks)
+        return hidden
+
+    def _see(self, pixels: Tensor, hooks: Hooks) -> Tensor:
         """[row, camera, tower, channel, y, x] inputs to [row, camera, patch, hidden] embeddings."""
         rows, cameras = pixels.shape[:2]
         features = []
         for index, (stream, name) in enumerate(TOWERS.items()):
             tower = self.vision_backbone[name]
             hidden = tower._pos_embed(tower.patch_embed(pixels[:, :, index].flatten(0, 1)))
-            prefix = tower.num_prefix_tokens
-            spans = [
-                span
-                for camera in list(CAMERAS)[:cameras]
-                for span in (("", prefix), (camera, hidden.shape[1] - prefix))
-            ]
-            masks = token_masks(spans, rows, pixels.device)
+            prefix, spans = tower.num_prefix_tokens, {}
+            for camera in [*LIBERO_CAMERAS][:cameras]:
+                spans[f"before {camera}"] = full(rows, prefix, pixels.device)
+                spans[camera] = full(rows, hidden.shape[1] - prefix, pixels.device)
+            masks = span_masks(spans, LIBERO_CAMERAS)
             for layer, block in enumerate(tower.blocks[:-1]):
                 by_row = block(hidden).reshape(rows, -1, hidden.shape[-1])
                 hidden = hooks(stream, layer, "prefill", by_row, masks).reshape(hidden.shape)
             features.append(hidden[:, prefix:])
         return self.projector(torch.cat(features, dim=-1)).unflatten(0, (rows, cameras))
-
-    def think(
-        self, hidden: Tensor, positions: Tensor, visible: Tensor, masks: Mapping[str, Tensor], hooks: Hooks
-    ) -> Tensor:
-        """The language blocks, before the final norm. `visible` is [row, query or 1, key]."""
-        llama = self.language_model.model
-        rotation = llama.rotary_emb(hidden, positions)
-        for layer, block in enumerate(llama.layers):
-            hidden = block(hidden, attention_mask=visible[:, None], position_embeddings=rotation)
-            hidden = hooks("backbone", layer, "prefill", hidden, masks)
-        return hidden
 
 
 def mlp(*widths: int) -> nn.Sequential:
@@ -77,18 +119,6 @@ def mlp(*widths: int) -> nn.Sequential:
             layers[f"gelu{number}"] = nn.GELU()
         layers[f"fc{number}"] = nn.Linear(widths[number - 1], widths[number])
     return nn.Sequential(layers)
-
-
-def token_masks(spans: Sequence[tuple[str, int]], rows: int, device: torch.device) -> dict[str, Tensor]:
-    """A [row, token] mask for each named span of a sequence, for all of its images, and for all of it."""
-    positions = torch.arange(sum(length for _, length in spans), device=device).expand(rows, -1)
-    masks, start = {"all": positions >= 0, "image": positions < 0}, 0
-    for name, length in spans:
-        masks[name] = (positions >= start) & (positions < start + length)
-        if name in CAMERAS:
-            masks["image"] = masks["image"] | masks[name]
-        start += length
-    return masks
 
 
 def timm_name(released: str) -> str:

@@ -17,6 +17,26 @@ TEMPLATES = {
     "raw": ("", ""),
 }
 SPACE = "\N{LOWER ONE EIGHTH BLOCK}"  # the token that followed "Out:" in training; id 29871 in Llama 2
+_LLAMA_EXAMPLE = [
+    512,
+    29901,
+    1724,
+    3158,
+    881,
+    278,
+    19964,
+    2125,
+    304,
+    5839,
+    701,
+    278,
+    18002,
+    29973,
+    13,
+    3744,
+    29901,
+    29871,
+]
 
 
 class PromptTokens(NamedTuple):
@@ -34,6 +54,8 @@ class PromptEncoder:
         tokenizer.no_truncation()
         self.opening_id, self.closing_id, self._space_id = (self._id(token) for token in (opening, closing, SPACE))
         self.encode = functools.lru_cache(4096)(self._encode)
+        if self._space_id == _LLAMA_EXAMPLE[-1] and self.encode(Prompt("pick up the cup"))[0] != _LLAMA_EXAMPLE:
+            raise CheckpointError("The checkpoint's tokenizer.json has Llama 2's words, but splits a prompt otherwise.")
 
     def batch(self, prompts: Sequence[Prompt], length: int, device: str) -> PromptTokens:
         table = torch.zeros(3, len(prompts), length, dtype=torch.long)

@@ -13,8 +13,8 @@ from rich.progress import track
 from vlascope.digests import seed_from
 from vlascope.engine.machine import Machine
 from vlascope.errors import SimulatorError
-from vlascope.policies.libero_state import robot_state
-from vlascope.policies.openvla.checkpoint import CAMERAS, CHUNK
+from vlascope.policies.inputs import LIBERO_CAMERAS, frame, robot_state
+from vlascope.policies.openvla.checkpoint import CHUNK
 from vlascope.training.libero.arm import Arm
 from vlascope.training.libero.experts import EXPERTS
 from vlascope.training.libero.recipe import RENDER_SIZE, WORLD
@@ -94,8 +94,9 @@ def attempt_demonstration(task: int, seed: int) -> Demonstration | None:
 
 
 def _draw(demonstration: Demonstration) -> np.ndarray:
-    view = View(tuple(CAMERAS.values()), RENDER_SIZE, "draft")
-    return np.array([[*_simulator().render(demonstration.task, pose, view).values()] for pose in demonstration.poses])
+    view = View(tuple(LIBERO_CAMERAS.values()), RENDER_SIZE, "draft")
+    drawn = (_simulator().render(demonstration.task, pose, view) for pose in demonstration.poses)
+    return np.array([[frame(frames, camera) for camera in view.cameras] for frames in drawn])
 
 
 @functools.cache

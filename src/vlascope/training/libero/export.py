@@ -10,8 +10,9 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from vlascope.policies.openvla.checkpoint import HEADS
 from vlascope.policies.openvla.network import released_name
-from vlascope.policies.openvla.oft import HEADS, OFTNetwork
+from vlascope.policies.openvla.oft import OFTNetwork
 from vlascope.training.libero.language import SPECIAL_TOKENS
 from vlascope.training.libero.recipe import PREPROCESSOR, WORLD, model_config
 

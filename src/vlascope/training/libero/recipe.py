@@ -52,5 +52,5 @@ def model_config(vocabulary: int) -> dict[str, Any]:
             "num_attention_heads": 4,
             "initializer_range": 0.04,
         },
-        "torch_dtype": "bfloat16",
+        "torch_dtype": "float32",  # what it is run in; it is stored in bfloat16
     }

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from vlascope.policies.openvla import images, scaling
+from vlascope.policies.openvla.network import Prismatic
 from vlascope.policies.openvla.oft import OFTNetwork
 from vlascope.policies.openvla.prompts import PromptEncoder, PromptTokens
 from vlascope.taps.hooks import Hooks
@@ -65,7 +66,7 @@ def train(output: Path, recipe: Recipe, demonstrations: Path) -> None:
 
 def fresh_network(vocabulary: int, encoder: PromptEncoder) -> OFTNetwork:
     """The libraries' own initialisation suits wide or pretrained models, and learns slowly at this size."""
-    network = OFTNetwork(model_config(vocabulary), encoder.opening_id, encoder.closing_id)
+    network = OFTNetwork(Prismatic(model_config(vocabulary), encoder.opening_id), encoder.closing_id)
     for name, parameter in network.named_parameters():
         if name.endswith("gamma"):
             torch.nn.init.ones_(parameter)

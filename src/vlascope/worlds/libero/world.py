@@ -49,7 +49,11 @@ class Libero:
         return LiberoSimulator(self.suite)
 
 
+def instruction_of(task_name: str) -> str:
+    return re.sub(r"^.*SCENE\d+_", "", task_name).replace("_", " ")
+
+
 @functools.cache
 def _tasks(suite: str) -> tuple[Task, ...]:
-    instructions = (re.sub(r"^.*SCENE\d+_", "", name).replace("_", " ") for name in files.task_names(suite))
+    instructions = map(instruction_of, files.task_names(suite))
     return tuple(Task(text, INITIAL_STATES, PARAPHRASES.get(text, ())) for text in instructions)

@@ -1,0 +1,150 @@
+"""Where a checkpoint's files are: in the package, in a folder, or on the Hugging Face hub."""
+
+import dataclasses
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vlascope.digests import digest
+from vlascope.errors import CheckpointError, HubError
+from vlascope.store.atomic import completed
+
+BUNDLED = Path(__file__).parents[3] / "resources"
+_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?")
+_DESCRIPTIONS = re.compile(r"[^/]+\.(json|jinja|model|txt)|policy_[^/]+\.safetensors")
+_WEIGHTS = re.compile(r"[^/]+\.(safetensors|pt)")  # no code, and no pickled model
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    folder: Path
+    files: tuple[str, ...]  # a hub checkpoint's weights are listed before they are downloaded
+    revision: str | None = None  # the hub's commit
+    unreachable: str | None = None  # why the files were listed from the hub's cache, which may lack some
+
+    def path(self, file: str) -> Path:
+        if file not in self.files and self.unreachable:
+            raise HubError(self.unreachable)
+        if file not in self.files:
+            raise CheckpointError(f"The checkpoint {self.name} lacks {file}. Copy or download all of its files.")
+        return self.folder / file
+
+    def read_json(self, file: str) -> dict[str, Any]:
+        try:
+            return json.loads(self.path(file).read_bytes())
+        except (ValueError, OSError) as error:
+            raise CheckpointError(
+                f"{self.folder / file} cannot be read ({error}). Copy or download it again."
+            ) from error
+
+    def shards(self) -> list[Path]:
+        index = "model.safetensors.index.json"
+        names = self.read_json(index)["weight_map"].values() if index in self.files else ["model.safetensors"]
+        return [self.path(name) for name in sorted(set(names))]
+
+
+@dataclass(frozen=True)
+class Locator:
+    locks: Path | None = None  # here a hub name keeps the revision that it first resolved to
+    online: bool = True
+
+    def __call__(self, name: str) -> Source:
+        """Of a hub checkpoint, this fetches only the small files that describe it."""
+        bundled = {folder.name: folder for folder in sorted(BUNDLED.glob("*/"))}
+        folder = bundled.get(name, Path(name).expanduser())
+        if folder.is_dir():
+            return Source(name, folder.resolve(), _listing(folder))
+        hub_name = _HUB_NAME.fullmatch(name)
+        if not hub_name:
+            raise CheckpointError(
+                f"There is no checkpoint {name!r}: {folder.absolute()} is not a folder. Give the folder that holds "
+                f"config.json, a hub name such as openvla/openvla-7b, or a bundled name: {', '.join(bundled)}."
+            )
+        repository, revision = hub_name.groups()
+        lock = self.locks and self.locks / f"{repository.replace('/', '--')}-{digest(name)[:8]}.json"
+        if lock and lock.is_file():
+            locked = json.loads(lock.read_text())
+            source = Source(repository, Path(locked["folder"]), tuple(locked["files"]), locked["revision"])
+            if source.folder.is_dir():
+                return source
+            revision = source.revision  # the hub's cache was emptied
+        try:
+            if not self.online:
+                raise HubError(f"{name} has not been resolved. Start Snakemake where the hub can be reached.")
+            source = _resolve(repository, revision)
+        except HubError as error:
+            return _from_cache(repository, revision, error)
+        if lock:
+            with completed(lock) as partial:
+                partial.write_text(json.dumps(dataclasses.asdict(source), default=str, indent=1))
+        return source
+
+
+def download_weights(source: Source) -> None:
+    if missing := [file for file in source.files if _WEIGHTS.fullmatch(file) and not (source.folder / file).exists()]:
+        _snapshot(source.name, source.revision, missing)
+
+
+def download(output: Path, name: str, revision: str, files: tuple[str, ...]) -> None:
+    """The rule that runs where there is a network."""
+    folder = _snapshot(name, revision, [file for file in files if _WEIGHTS.fullmatch(file)])
+    output.write_text(json.dumps({"name": name, "revision": revision, "folder": str(folder)}))
+
+
+def _resolve(repository: str, revision: str | None) -> Source:
+    import huggingface_hub
+
+    try:
+        info = huggingface_hub.model_info(repository, revision=revision, timeout=15)
+    except Exception as error:  # the client's HTTP library, and so its exceptions, differ between releases
+        raise _explained(repository, error) from error
+    files = tuple(sorted(file.rfilename for file in info.siblings or ()))
+    folder = _snapshot(repository, info.sha, [file for file in files if _DESCRIPTIONS.fullmatch(file)])
+    return Source(repository, folder, files, info.sha)
+
+
+def _from_cache(repository: str, revision: str | None, problem: HubError) -> Source:
+    import huggingface_hub
+
+    cached = huggingface_hub.try_to_load_from_cache(repository, "config.json", revision=revision)
+    if not isinstance(cached, str):
+        raise problem
+    folder = Path(cached).parent
+    return Source(repository, folder, _listing(folder), folder.name, str(problem))
+
+
+def _snapshot(repository: str, revision: str | None, files: list[str]) -> Path:
+    import huggingface_hub
+
+    if not files:
+        raise CheckpointError(f"{repository} holds no JSON or safetensors files of a checkpoint.")
+    try:
+        # By file, because snapshot_download returns an incomplete folder when the hub cannot be reached.
+        paths = [huggingface_hub.hf_hub_download(repository, file, revision=revision) for file in files]
+    except Exception as error:
+        raise _explained(repository, error) from error
+    return Path(paths[0]).parent
+
+
+def _explained(repository: str, error: Exception) -> HubError:
+    from huggingface_hub import errors
+
+    if isinstance(error, errors.GatedRepoError):
+        cause = f"is gated. Accept its terms at https://huggingface.co/{repository}, then run `hf auth login`"
+    elif isinstance(error, errors.RevisionNotFoundError):
+        cause = "has no such revision on the hub"
+    elif isinstance(error, errors.RepositoryNotFoundError):
+        cause = "is neither a folder here nor on the hub. Check the name; if it is private, run `hf auth login`"
+    else:
+        cause = (
+            f"is not a folder here, and the hub did not give it ({type(error).__name__}: {str(error).strip()[:200]}). "
+            "Run where the hub can be reached, or download the checkpoint and give its folder"
+        )
+    return HubError(f"The checkpoint {repository} {cause}.")
+
+
+def _listing(folder: Path) -> tuple[str, ...]:
+    return tuple(sorted(path.name for path in folder.iterdir() if path.is_file()))

@@ -1,0 +1,84 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from support import tiny
+from support.contract import QUERIES, ActorContract, openvla_words
+from support.oracles import OPENVLA, needs_openvla
+
+import vlascope
+from vlascope import Prompt, Site
+from vlascope.errors import CheckpointError
+from vlascope.policies.openvla.network import Prismatic, released_name
+from vlascope.policies.policy import as_queries
+from vlascope.taps.hooks import Hooks
+
+
+@pytest.fixture(scope="module")
+def policy(tmp_path_factory):
+    return vlascope.load_policy(tiny.openvla(tmp_path_factory.mktemp("tiny") / "openvla"))
+
+
+class TestOpenVLA(ActorContract):
+    def words(self, policy, mask):
+        return openvla_words(policy, mask)
+
+
+@needs_openvla
+def test_one_mixed_batch_gives_upstreams_tokens_actions_and_residuals():
+    cases, policy = np.load(OPENVLA / "cases.npz"), vlascope.load_policy(OPENVLA / "checkpoint")
+    observations = [{"agentview_image": frame} for frame in cases["agentview_image"]]
+    wordings = zip(cases["instruction"].tolist(), cases["templated"], strict=True)
+    prompts = [text if templated else Prompt("", "bare") for text, templated in wordings]
+    assert len({policy.shape_for(1, [query.prompt]) for query in as_queries(observations, prompts)}) > 2
+
+    np.testing.assert_array_equal(policy.act(observations, prompts)[:, 0], cases["action"])
+    raw = [Prompt(text, "raw") for text in cases["prompt"].tolist()]
+    np.testing.assert_array_equal(policy.respond(as_queries(observations, raw)).tokens, cases["action_tokens"])
+    sites = [Site("backbone", layer, "last") for layer in range(3)]
+    residuals = np.stack([*policy.activations(observations, prompts, sites).values()], axis=1)
+    assert (np.linalg.norm(residuals - cases["residual"], axis=-1) < 1e-3 * np.linalg.norm(residuals, axis=-1)).all()
+
+
+@needs_openvla
+def test_the_full_size_model_has_the_released_keys_and_shapes():
+    with torch.device("meta"):
+        network = Prismatic(json.loads((OPENVLA / "released_config.json").read_text()), 1)
+    shapes = {released_name(name): list(tensor.shape) for name, tensor in network.state_dict().items()}
+    assert shapes == json.loads((OPENVLA / "released_key_shapes.json").read_text())
+    assert (len(shapes), sum(map(np.prod, shapes.values()))) == (982, 7_541_237_184)
+    assert network.language_model.config.rms_norm_eps == 1e-6
+
+
+def test_cached_batched_decoding_equals_transformers_on_the_whole_sequence(policy):
+    adapter, tokens = policy.adapter, policy.respond(QUERIES).tokens
+    for query, generated in zip(QUERIES, torch.tensor(tokens), strict=True):
+        prefix, _ = adapter.network.assemble(*adapter.encode([query], adapter.prompt_length(query.prompt)), Hooks())
+        sequence = torch.cat([prefix, adapter.network.embed(generated[None, :-1])], dim=1)
+        logits = adapter.network.language_model(inputs_embeds=sequence).logits
+        assert logits[0, -7:].argmax(dim=-1).tolist() == generated.tolist()
+
+
+def test_image_tokens_cannot_depend_on_the_instruction(policy):
+    site = Site("backbone", 2, "image")
+    first, second = policy.activations([QUERIES[0].observation] * 2, ["turn on the stove", ""], [site])[site]
+    np.testing.assert_allclose(first, second, atol=1e-6)
+
+
+def test_tokens_become_actions_and_words_are_counted(policy):
+    """Here the action tokens are 128 to 383, where the released model's are 31744 to 31999."""
+    response = policy.adapter.decode(np.array([[128, 129, 256, 383, 5, 400, 128], [256] * 6 + [383]]))
+    low, high = (np.array(policy.checkpoint.statistics["libero_goal"]["action"][name])[:6] for name in ("q01", "q99"))
+    values = 2 * (response.actions[:, 0, :6] - low) / (high - low) - 1
+    np.testing.assert_allclose(values, np.array([[1, 1, 0, -1, 1, -1], [0] * 6]) * 254 / 255, atol=1e-12)
+    assert response.actions[:, 0, 6].tolist() == [-1, 1]
+    assert response.strays.tolist() == [2, 0]
+
+
+def test_a_missing_shard_is_named(policy, tmp_path):
+    folder = shutil.copytree(policy.checkpoint.source.folder, tmp_path / "copy")
+    (folder / "model-00002-of-00002.safetensors").unlink()
+    with pytest.raises(CheckpointError, match="lacks model-00002-of-00002"):
+        vlascope.load_policy(folder)
