@@ -14,6 +14,7 @@ rule all:
         plan.targets,
 
 
+include: "workflow/rules/acquire.smk"
 include: "workflow/rules/rollout.smk"
 include: "workflow/rules/extract.smk"
 include: "workflow/rules/analyse.smk"

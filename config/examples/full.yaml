@@ -7,10 +7,8 @@ experiments:
     studies:
       ablation:
         episodes: 20
-        conditions: [original, paraphrase, blank, no_prompt, wrong]
       progress:
         episodes: 50
-        captures: [{tokens: action}, {tokens: image}, {tokens: prompt}]
+        captures: [{tokens: usual}, {tokens: image}, {tokens: prompt}]
       manifold:
         episodes: 50
-        capture: {tokens: action}

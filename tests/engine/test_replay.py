@@ -13,8 +13,8 @@ TRIALS = trials_for(Toy, tasks=range(2), states=[0, 2, 4])
 CAPTURES = [Capture(), Capture("vision_siglip", "wrist", layers=(2, 0))]
 
 
-def replay(folder, store, prompts):
-    extract(folder, setup_for(Toy()).subject, Toy(), prompts, CAPTURES, store, Machine(device="cpu"))
+def replay(folder, store, episodes, prompts=None):
+    extract(folder, setup_for(Toy()).subject, Toy(), [*episodes], CAPTURES, store, Machine(device="cpu"), prompts)
     return [xr.open_zarr(folder / f"{capture.name}.zarr") for capture in CAPTURES]
 
 
@@ -51,7 +51,7 @@ def test_the_dataset_has_the_documented_layout(recorded):
 
 def test_another_prompt_changes_the_backbone_and_not_the_towers(recorded, tmp_path):
     store, prompts, (backbone, tower) = recorded
-    other_backbone, other_tower = replay(tmp_path, store, dict.fromkeys(prompts, Prompt("push the plate")))
+    other_backbone, other_tower = replay(tmp_path, store, prompts, dict.fromkeys(range(2), Prompt("push the plate")))
     np.testing.assert_array_equal(other_tower["activation"], tower["activation"])
     assert np.abs(other_backbone["activation"] - backbone["activation"]).max(["layer", "hidden"]).min() > 0.1
 

@@ -3,7 +3,7 @@ from support import MINI
 
 import vlascope
 from vlascope.engine.machine import Machine
-from vlascope.policies.catalogue import BUNDLED
+from vlascope.policies.sources import BUNDLED
 from vlascope.training.libero import language
 from vlascope.training.libero.demonstrations import collect, demonstrate
 from vlascope.training.libero.recipe import WORLD, Recipe

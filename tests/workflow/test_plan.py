@@ -8,7 +8,7 @@ import yaml
 from support import MINI, ROOT
 
 from vlascope.errors import VlascopeError
-from vlascope.policies.catalogue import BUNDLED
+from vlascope.policies.sources import BUNDLED
 from vlascope.workflow import fingerprints
 from vlascope.workflow.plan import Plan
 
@@ -29,7 +29,7 @@ def plan_with(changes):
         for parent in parents:
             place = place.setdefault(parent, {})
         place[name] = value
-    return Plan(config)
+    return Plan(config, online=False)
 
 
 def new_work(changes, base=None):
@@ -44,7 +44,7 @@ def trials_in(jobs):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "config").rglob("*.yaml")), ids=lambda path: path.name)
 def test_shipped_configs_plan_each_episode_once(path):
-    jobs = Plan(yaml.safe_load(path.read_text())).jobs.values()
+    jobs = Plan(yaml.safe_load(path.read_text()), online=False).jobs.values()
     blocks = [job.arguments for job in jobs if job.function.endswith("run_block")]
     episodes = [block["setup"].episode(trial) for block in blocks for trial in block["trials"]]
     assert len(episodes) == len(set(episodes)) > 0
@@ -64,7 +64,7 @@ def test_a_change_reaches_only_what_depends_on_it():
     assert new_work({f"{STUDIES}.progress.margin": 0.2}) == {"analyse"} | shown
     assert new_work({f"{STUDIES}.manifold.capture": {"tokens": "wrist"}}) == {"extract", "analyse"} | shown
     assert "run_block" in new_work({"experiments.libero.seed": 1})
-    assert "run_block" in new_work({"experiments.libero.dtype": "bfloat16"})
+    assert "run_block" in new_work({"checkpoint": {"name": MINI, "dtype": "bfloat16"}})
 
 
 def test_a_checkpoint_is_known_by_its_content(tmp_path):
@@ -107,12 +107,16 @@ def test_a_code_digest_follows_imports_and_ignores_comments(tmp_path, monkeypatc
         ({"experiments.libero.tasks": [10]}, "between 0 and 9"),
         ({"experiments.libero.paraphrases": {"fly": ["soar"]}}, "'fly' is not an instruction"),
         ({"checkpoint": "./no/such/folder"}, "is not a folder. Give the folder"),
+        ({"experiments.libero.source": {"lerobot": "data"}}, "a world, or a data set under source, and not both"),
+        ({"experiments.libero.source": {"lerobot": "a", "libero_hdf5": "b"}}, "only one of"),
+        ({"experiments.libero.checkpoint": {"name": MINI, "untraned": True}}, "Did you mean 'untrained'"),
+        ({f"{STUDIES}.progress.compare": [MINI]}, "have one name"),
         ({f"{STUDIES}.ablation": None}, "Write `ablation: {}`"),
         ({f"{STUDIES}.ablation.episodes": 10**9}, "at most 50"),
         ({f"{STUDIES}.ablation.episodes": 0}, "greater than or equal to 1"),
         ({f"{STUDIES}.ablation.conditions": ["blnk"]}, "'blank'"),
         ({f"{STUDIES}.manifold.layer": 21}, "layer 21 is not among"),
-        ({f"{STUDIES}.manifold.label": "distance"}, "has states: phase"),
+        ({f"{STUDIES}.manifold.label": "distance"}, "one that has states: phase"),
         ({f"{STUDIES}.progress.captures": [{"tokens": "actoin"}]}, "no token group 'actoin'"),
         ({f"{STUDIES}.progress.target": "speed"}, "one of remaining, distance"),
     ],

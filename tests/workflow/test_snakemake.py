@@ -12,7 +12,7 @@ from support import MINI, ROOT
 from support.snakemake import snakemake
 
 import vlascope
-from vlascope.policies.catalogue import BUNDLED
+from vlascope.policies.sources import BUNDLED
 
 AWKWARD_NAME = "=it's $HOME {a} $x$"
 CONDITIONS = ["original", "paraphrase", "blank", "no_prompt", "wrong"]

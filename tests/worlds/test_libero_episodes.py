@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from vlascope.engine.machine import Machine
 from vlascope.engine.workers import Worker
 from vlascope.errors import SimulatorError
 from vlascope.training.libero.arm import Arm
@@ -26,7 +27,7 @@ def solve(simulator, task):
 
 
 def test_an_episode_is_the_same_alone_after_others_among_others_and_in_a_worker(simulator):
-    worker = Worker(Libero(), timeout=300)
+    worker = Worker(Libero(), Machine())
     try:
         alone = [worker.call("start", 0, KEY), *worker.call("advance", 0, ACTIONS)]
         frame = worker.call("render", KEY.task, alone[0].pose, DRAFT)["agentview_image"]

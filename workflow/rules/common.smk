@@ -6,20 +6,21 @@ from vlascope.errors import VlascopeError
 from vlascope.workflow import paths
 from vlascope.workflow.config import with_defaults
 from vlascope.workflow.plan import Plan
-from vlascope.workflow.preflight import check_rendering
+from vlascope.workflow.preflight import check_before_running
 
 ROOT = Path(workflow.basedir)
 
 try:
     settings = with_defaults(config, ROOT / "config" / "config.yaml")
-    plan = Plan(settings)
+    plan = Plan(settings, online=workflow.is_main_process)  # compute nodes are often offline
 except VlascopeError as error:
     sys.exit(f"Error: {error}")
+for note in plan.notes:
+    print(f"Note: {note}", file=sys.stderr)
 
 # The config is no param, because each job's key already covers the part of it that the job depends on.
 PYTHON, SCRIPT, CONFIG = sys.executable, str(ROOT / "scripts" / "job.py"), json.dumps(settings)
 JOB = "{PYTHON:q} {SCRIPT:q} {output:q} --key {params.key} --cores {threads} --log {log:q} --config {CONFIG:q}"
-RENDERING_RULES = {"rollout", "latency", "videos", "libero_demonstrations"}
 
 
 wildcard_constraints:
@@ -45,9 +46,8 @@ def key_of(wildcards, output):
 
 
 onstart:
-    # On a cluster it is the compute nodes that must render, and each job checks its own.
-    if not workflow.non_local_exec and any(job.name in RENDERING_RULES for job in workflow.dag.needrun_jobs()):
-        try:
-            check_rendering(experiment.setup.world for experiment in plan.experiments)
-        except VlascopeError as error:
-            sys.exit(f"Error: {error}")
+    outputs = [Path(path) for job in workflow.dag.needrun_jobs() for path in job.output]
+    try:
+        check_before_running(plan, [plan.jobs[path] for path in outputs], not workflow.non_local_exec)
+    except VlascopeError as error:
+        sys.exit(f"Error: {error}")

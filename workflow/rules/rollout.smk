@@ -1,5 +1,11 @@
+localrules:
+    gate,
+
+
 rule rollout:
     """Run a block's missing episodes into the store, and list them in a manifest."""
+    input:
+        inputs_of(paths.BLOCK),
     output:
         paths.BLOCK,
     log:
@@ -11,8 +17,24 @@ rule rollout:
         JOB
 
 
+rule gate:
+    """Stop the sweep if the pilot falls far below the expected success."""
+    input:
+        inputs_of(paths.GATE),
+    output:
+        paths.GATE,
+    log:
+        "results/logs/gate/{key}.log",
+    params:
+        key=key_of,
+    shell:
+        JOB
+
+
 rule latency:
     """Time the policy at batch 1, with the machine to itself."""
+    input:
+        inputs_of(paths.LATENCY),
     output:
         paths.LATENCY,
     log:

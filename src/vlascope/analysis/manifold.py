@@ -12,11 +12,12 @@ from sklearn.decomposition import PCA
 from vlascope.analysis.intervals import ALPHA
 from vlascope.analysis.resampling import bootstrap_weights
 from vlascope.analysis.steps import layer_matrix, step_table
-from vlascope.errors import TooFewEpisodesError
+from vlascope.errors import DataError, TooFewEpisodesError
 
 AXES = ["pc1", "pc2", "pc3"]
 SPECTRUM = 12  # components whose variance is reported
 SPLINE_POINTS = 100
+MAX_STATES = 20
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,11 @@ class Manifold:
     variance: pd.DataFrame  # component, share, cumulative
 
 
-def fit_manifold(dataset: xr.Dataset, label: str, states: Sequence[str]) -> Manifold:
-    """For a dataset of one layer. The spline visits the states in the order given."""
+def fit_manifold(dataset: xr.Dataset, label: str, states: Sequence[str] | None = None) -> Manifold:
+    """For a dataset of one layer. The spline visits the states in the order given, or else of their mean time."""
     steps = step_table(dataset, label)
+    if (count := steps[label].nunique()) > MAX_STATES:
+        raise DataError(f"{label!r} has {count} values, and a manifold takes a label of at most {MAX_STATES} states.")
     activations = layer_matrix(dataset, steps)
     if min(activations.shape) <= len(AXES) or steps["start"].max() < 1:
         raise TooFewEpisodesError("A manifold needs at least two episodes, and more steps than it has axes.")
@@ -39,7 +42,7 @@ def fit_manifold(dataset: xr.Dataset, label: str, states: Sequence[str]) -> Mani
 
     weights = bootstrap_weights(steps.groupby("start")["task"].first().to_numpy())
     rows = []
-    for state in states:
+    for state in states or steps.groupby(label)["t"].mean().sort_values().index:
         if (members := (steps[label] == state).to_numpy()).any():
             row = {"state": state, "steps": members.sum(), "episodes": steps["episode"][members].nunique()}
             for axis, values in zip(AXES, projected.T, strict=True):

@@ -15,6 +15,7 @@ from vlascope.policies.protocol import Query, Response
 class Answer:
     actions: np.ndarray  # [chunk, action]
     tokens: np.ndarray
+    strays: int
     seconds: float  # this query's share of the time since the batch before
 
 
@@ -65,6 +66,8 @@ class Batcher:
             clock = time.perf_counter()
             with self._changed:
                 del self._waiting[: len(batch)]
-                for (_, answer), actions, tokens in zip(batch, response.actions, response.tokens, strict=True):
+                for row, (_, answer) in enumerate(batch):
                     if not answer.cancelled():
-                        answer.set_result(Answer(actions, tokens, share))
+                        answer.set_result(
+                            Answer(response.actions[row], response.tokens[row], response.strays[row], share)
+                        )

@@ -1,5 +1,6 @@
 """How long one robot waits for the policy: batch 1, with nothing else running."""
 
+import dataclasses
 import json
 import time
 from collections.abc import Mapping
@@ -18,7 +19,7 @@ def measure(output: Path, setup: Setup, trials: Mapping[str, Trial], machine: Ma
     """Save, by name, the seconds that queries of each trial's first observation took, and the steps that one gives."""
     policy = load_subject(setup.subject, machine.device, threads=machine.cores)
     queries = {}
-    with Workers(setup.world, Machine(timeout=machine.timeout)) as workers:
+    with Workers(setup.world, dataclasses.replace(machine, cores=1)) as workers:
         for name, trial in trials.items():
             moment = workers.physics[0].call("start", 0, trial.key)
             frames = workers.painters[0].call("render", trial.key.task, moment.pose, policy.checkpoint.view)

@@ -7,18 +7,20 @@ from typing import Any
 import torch
 
 from vlascope.engine.trials import Subject
-from vlascope.policies.policy import Policy, load_policy
+from vlascope.policies.policy import Policy
 
 
 def load_subject(subject: Subject, device: str, threads: int) -> Policy:
     torch.set_num_threads(threads)
-    return load_policy(subject.folder, device, subject.dtype, subject.world)
+    return Policy.load(subject.checkpoint, subject.statistics, device, subject.dtype)
 
 
 def provenance(subject: Subject, policy: Policy) -> dict[str, Any]:
     on_cpu = policy.device == "cpu"
     return {
-        "checkpoint": subject.folder.name,
+        "checkpoint": subject.checkpoint.spec.name,
+        "revision": subject.checkpoint.sources[0].revision,
+        "untrained": subject.checkpoint.spec.untrained,
         "weights": subject.weights,
         "dtype": subject.dtype,
         "device": "cpu" if on_cpu else "cuda",

@@ -60,6 +60,7 @@ class Row:
             query_steps=np.array(steps),
             noise_seeds=np.array(seeds),
             tokens=np.stack([answer.tokens for answer in answers]),
+            strays=np.array([answer.strays for answer in answers]),
         )
         return record, frames
 

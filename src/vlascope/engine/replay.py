@@ -3,7 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from vlascope.engine.workers import Workers
 from vlascope.policies.protocol import Prompt, Query
 from vlascope.store.activations import ActivationWriter
 from vlascope.store.episodes import EpisodeStore
+from vlascope.store.manifests import read_manifest
 from vlascope.store.records import Record
 from vlascope.taps.sites import Capture
 from vlascope.worlds.protocol import View, World
@@ -28,19 +29,30 @@ Result = TypeVar("Result")
 def extract(
     output: Path,
     subject: Subject,
-    world: World,
-    prompts: Mapping[str, Prompt],
+    world: World | None,
+    episodes: Sequence[str] | Path,
     captures: Sequence[Capture],
     store: EpisodeStore,
     machine: Machine,
+    prompts: Mapping[int, Prompt] | None = None,
 ) -> None:
-    """Replay each episode in `prompts` under its prompt there, and write `<capture>.zarr` for each capture."""
+    """Replay the episodes, or a manifest's, and write `<capture>.zarr` for each capture.
+
+    Imported episodes have no world. `prompts`, by task, replace the recorded ones.
+    """
+    ids = read_manifest(episodes) if isinstance(episodes, Path) else [*episodes]
+    view = subject.checkpoint.view if world else None
+    if world and view:
+        draw_missing_frames(world, ids, view, store, machine)
     policy = load_subject(subject, machine.device, threads=machine.cores)
-    view = policy.checkpoint.view
-    draw_missing_frames(world, prompts, view, store, machine)
+    prompt_of, parts = {}, []
+    for number, episode in enumerate(ids):
+        record = store.read(episode)
+        prompt_of[episode] = prompts[record.key.task] if prompts else Prompt(**record.prompt)
+        parts.append(step_coordinates(number, record))
+    coordinates = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     sites = {capture: capture.sites(policy.checkpoint.streams) for capture in captures}
-    coordinates = step_coordinates(map(store.read, prompts))
-    attributes = {"episode_ids": [*prompts], "provenance": provenance(subject, policy)}
+    attributes = {"episode_ids": ids, "provenance": provenance(subject, policy)}
     writers = {
         capture: ActivationWriter(
             output / f"{capture.name}.zarr",
@@ -55,9 +67,9 @@ def extract(
         for capture, writer in writers.items():
             writer.append(np.stack([means[site] for site in sites[capture]], axis=1))
 
-    shape = policy.shape_for(machine.rows(policy.device), prompts.values())
+    shape = policy.shape_for(machine.rows(policy.device), prompt_of.values())
     every_site = [*itertools.chain(*sites.values())]
-    by_episode = _in_background(lambda episode: recorded_queries(store, episode, view, prompts[episode]), prompts)
+    by_episode = _in_background(lambda episode: recorded_queries(store, episode, view, prompt_of[episode]), ids)
     queries = itertools.chain.from_iterable(by_episode)
     with progress_bar("Frames", len(coordinates["t"])) as count:
 
@@ -71,7 +83,7 @@ def extract(
         writer.close()
 
 
-def recorded_queries(store: EpisodeStore, episode: str, view: View, prompt: Prompt) -> list[Query]:
+def recorded_queries(store: EpisodeStore, episode: str, view: View | None, prompt: Prompt) -> list[Query]:
     record, frames = store.read(episode), store.read_frames(episode, view)
     return [
         Query(
@@ -98,30 +110,22 @@ def draw_missing_frames(
             count(1)
 
 
-def step_coordinates(records: Iterable[Record]) -> dict[str, np.ndarray]:
-    """One row for each query of each record."""
-    parts = []
-    for number, record in enumerate(records):
-        t = record.query_steps
-        constant = {
-            "episode": number,
-            "task": record.key.task,
-            "initial_state": record.key.initial_state,
-            "success": record.success,
-        }
-        parts.append(
-            {name: np.full(len(t), value) for name, value in constant.items()}
-            # A failure's last step is not the task's end.
-            | {"t": t, "remaining": 1 - t / record.steps if record.success else np.full(len(t), np.nan)}
-            | {name: values[t] for name, values in record.labels.items()}
-        )
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+def step_coordinates(number: int, record: Record) -> dict[str, np.ndarray]:
+    """One row for each query."""
+    t, key = record.query_steps, record.key
+    constant = {"episode": number, "task": key.task, "initial_state": key.initial_state, "success": record.success}
+    return (
+        {name: values[t] for name, values in record.labels.items()}
+        | {name: np.full(len(t), value) for name, value in constant.items()}
+        # A failure's last step is not the task's end.
+        | {"t": t, "remaining": 1 - t / record.steps if record.success else np.full(len(t), np.nan)}
+    )
 
 
 def _in_background(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 4) -> Iterator[Result]:
     """`map` on one other thread and in order, so that disks and compression do not hold up the policy."""
     with ThreadPoolExecutor(1) as thread:
-        running = deque()  # type: ignore[var-annotated]
+        running: deque[Future[Result]] = deque()
         for item in items:
             running.append(thread.submit(function, item))
             if len(running) > ahead:

@@ -5,12 +5,10 @@ A row that finishes an episode starts the next.
 """
 
 import dataclasses
-import json
 import logging
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +21,8 @@ from vlascope.engine.trials import Setup, Trial
 from vlascope.engine.workers import Workers
 from vlascope.policies.policy import Policy
 from vlascope.policies.protocol import BatchShape
-from vlascope.store.episodes import FORMAT_VERSION, EpisodeStore
+from vlascope.store.episodes import EpisodeStore
+from vlascope.store.manifests import write_manifest
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +38,7 @@ def run_block(
             policy = load_subject(setup.subject, machine.device, threads=max(1, machine.cores // 2))
             shape = _batch_shape(policy, machine, episodes, store)
             roll_out(setup, policy, shape, workers, missing, store, keep_frames)
-    manifest = {"format_version": FORMAT_VERSION, "episodes": [*episodes.values()], "simulated": len(missing)}
-    output.write_text(json.dumps(manifest, indent=1))
+    write_manifest(output, episodes.values(), simulated=len(missing))
 
 
 def roll_out(
@@ -106,7 +104,7 @@ def _provenance(setup: Setup, policy: Policy, shape: BatchShape, workers: Worker
     return provenance(setup.subject, policy) | {
         "world": setup.world.name,
         "step_limit": setup.world.step_limit,
-        "simulator": {name: metadata.version(name) for name in setup.world.packages},
+        "simulator": workers.physics[0].call("versions"),
         "renderer": workers.renderer,
         "view": dataclasses.asdict(policy.checkpoint.view),
         "batch_shape": dataclasses.astuple(shape),

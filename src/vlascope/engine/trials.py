@@ -1,10 +1,10 @@
 """What to run: the parts that a study's episodes share, and the part that each has to itself."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from vlascope.digests import digest
-from vlascope.policies.protocol import DType, Prompt
+from vlascope.policies.protocol import Checkpoint, Prompt
+from vlascope.policies.spec import DType
 from vlascope.worlds.protocol import EpisodeKey, World
 
 
@@ -12,11 +12,11 @@ from vlascope.worlds.protocol import EpisodeKey, World
 class Subject:
     """A checkpoint as it is run. It is known by its content, so a moved folder keeps its results."""
 
-    folder: Path = field(compare=False)
-    weights: str  # the digest of its files
-    code: str  # the digest of its family's adapter
+    checkpoint: Checkpoint = field(compare=False)
+    weights: str  # the digest of its files, or their revisions on the hub
+    code: str  # the digest of its family's adapter and of its settings
     dtype: DType
-    world: str  # whose action statistics it uses
+    statistics: str | None
 
 
 @dataclass(frozen=True)

@@ -23,18 +23,19 @@ from vlascope.worlds.threads import ONE_THREAD
 class Worker:
     """A `Host` in another process. Any thread may call it; calls take turns."""
 
-    def __init__(self, world: World, timeout: float) -> None:
-        self._timeout = timeout
+    def __init__(self, world: World, machine: Machine) -> None:
+        self._timeout = machine.timeout
         self._turn = threading.Lock()
         self._connection, theirs = multiprocessing.Pipe()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", host.__name__, str(theirs.fileno())],
+                [machine.python, "-m", host.__name__, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | ONE_THREAD,
+                env=os.environ | ONE_THREAD | {"PYTHONSAFEPATH": "1"},  # or a folder called libero would hide LIBERO
             )
-        self._connection.send(sys.path)  # a user's world is found wherever the engine found it
+        # A user's world is found wherever the engine found it, but another Python's packages would not load.
+        self._connection.send(sys.path if machine.python == sys.executable else [])
         self._connection.send(world)
 
     def call(self, method: str, *arguments: Any) -> Any:
@@ -65,7 +66,7 @@ class Workers:
     """One worker a core. With a graphics card a few of them draw for all; in software each does both jobs."""
 
     def __init__(self, world: World, machine: Machine) -> None:
-        self._all = [Worker(world, machine.timeout) for _ in range(machine.cores)]
+        self._all = [Worker(world, machine) for _ in range(machine.cores)]
 
     def __enter__(self) -> Self:
         try:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Caption:
     policy: str
-    world: str
+    data: str  # the world, or the data set
     pilot: bool
 
     def __str__(self) -> str:
-        return f"{self.policy} in {self.world}" + (" · pilot run" if self.pilot else "")
+        return f"{self.policy}, {self.data}" + (" · pilot run" if self.pilot else "")

@@ -10,16 +10,22 @@ _METRICS = {"r2": "Held-out R²", "accuracy": "Held-out balanced accuracy"}
 
 def draw_decoding(axes: Axes, decoding: pd.DataFrame, metric: str) -> None:
     scores = decoding[decoding["metric"] == metric]
-    for (capture, rows), series in zip(scores.groupby("capture", sort=False), style.series_styles(), strict=False):
-        style.curve(axes, rows[rows["reader"] == "probe"], capture_label(str(capture)), **series)
-    primary = scores[scores["capture"] == scores["capture"].iloc[0]]
+    readings = [rows for _, rows in scores.groupby(["policy", "capture"], sort=False)]
+    for rows, series in zip(readings, style.series_styles(), strict=False):
+        label = capture_label(rows["capture"].iloc[0])
+        label = f"{rows['policy'].iloc[0]}, {label}" if scores["policy"].nunique() > 1 else label
+        style.curve(axes, rows[rows["reader"] == "probe"], label, **series)
+    primary = readings[0]
     style.level(axes, primary[primary["reader"] == "clock"].iloc[0], "per-task clock")
     style.curve(axes, primary[primary["reader"] == "shuffled"], "shuffled labels", color=style.GREY, linestyle=":")
     axes.set(ylabel=_METRICS[metric], ylim=(min(0, scores["ci_low"].min()) - 0.03, 1.03))
-    axes.legend(loc="best")
+    # Matplotlib leaves out a label that starts with an underscore, unless it is handed the lines.
+    axes.legend(axes.lines, [str(line.get_label()) for line in axes.lines], loc="best")
 
 
 def capture_label(capture: str) -> str:
     stream, tokens, phase = capture.split(".")
     details = [part for part in (stream, phase) if part not in ("backbone", "prefill")]
-    return f"{tokens} tokens" + (f" ({', '.join(details)})" if details else "")
+    return ("activations" if tokens == "usual" else f"{tokens} tokens") + (
+        f" ({', '.join(details)})" if details else ""
+    )

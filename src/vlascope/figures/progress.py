@@ -15,6 +15,7 @@ TITLE = "Decoding progress"
 
 def draw(output: Path, tables: Path, caption: Caption) -> None:
     verdicts = read_table(tables, "verdicts")
+    verdicts = verdicts[verdicts["policy"] == verdicts["policy"][0]]
     if not (tables / "decoding.csv").exists():
         with style.page(output, TITLE, caption, 2, style.verdict_note(verdicts)) as figure:
             style.explain(figure.subplots(), verdicts["reason"][0])
@@ -27,11 +28,13 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
         f"over episodes. The clock knows only the task and the step count. {style.verdict_note(verdicts)}"
     )
     with style.page(output, TITLE, caption, 3.5, note) as figure:
-        by_layer, probe, clock = figure.subplots(1, 3, width_ratios=[1.3, 1, 1])
+        by_layer, probe, clock = figure.subplots(1, 3, width_ratios=[1.7, 1, 1])
         draw_decoding(by_layer, decoding, "r2")
         by_layer.set_title("a  By layer")
-        scores = decoding[decoding["capture"] == first["capture"]].set_index("reader")
-        title = f"b  Probe on {capture_label(first['capture'])}"
+        scores = decoding[
+            (decoding["capture"] == first["capture"]) & (decoding["policy"] == first["policy"])
+        ].set_index("reader")
+        title = f"b  Probe, {capture_label(first['capture'])}"
         _read_out(probe, predictions, "selected_prediction", scores.loc["selected layer"], title, style.BLUE)
         _read_out(clock, predictions, "clock_prediction", scores.loc["clock"], "c  Clock", style.GREY)
         clock.sharey(probe)

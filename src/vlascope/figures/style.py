@@ -49,7 +49,7 @@ def page(output: Path, title: str, caption: Caption, height: float, note: str) -
     """A figure under its title and above its note, saved when the block ends."""
     with mpl.rc_context(_STYLE):
         figure = Figure((WIDTH, height), layout="constrained")
-        figure.suptitle(f"{title} — {caption}", x=0.008, ha="left", fontsize=8.5, fontweight="bold")
+        figure.suptitle(textwrap.fill(f"{title} — {caption}", 96), x=0.008, ha="left", fontsize=8.5, fontweight="bold")
         figure.supxlabel(textwrap.fill(note, 158), x=0.008, ha="left", fontsize=6.2, color="#333333")
         yield figure
         figure.savefig(output, metadata={"CreationDate": None})

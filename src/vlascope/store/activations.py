@@ -67,7 +67,12 @@ class ActivationWriter:
 
 
 def open_activations(path: Path) -> xr.Dataset:
-    dataset = xr.open_zarr(path, chunks=None)
+    try:
+        dataset = xr.open_zarr(path, chunks=None)
+    except (OSError, ValueError, KeyError) as error:
+        raise StoreError(f"{path} cannot be opened with xarray.open_zarr: {error}") from error
+    if "activation" not in dataset or set(dataset["activation"].dims) != {"step", "layer", "hidden"}:
+        raise StoreError(f"{path} must hold activation(step, layer, hidden). docs/formats.md has the layout.")
     if (version := dataset.attrs.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise StoreError(f"{path} has format {version}, and this release reads {FORMAT_VERSION}. Upgrade vlascope.")
     return dataset

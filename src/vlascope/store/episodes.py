@@ -34,7 +34,7 @@ class EpisodeStore:
     def path(self, episode: str) -> Path:
         return Path(self.root, "episodes", episode[:2], f"{episode}.npz")
 
-    def frames_path(self, episode: str, view: View) -> Path:
+    def frames_path(self, episode: str, view: View | None) -> Path:
         return Path(self.root, "frames", episode[:2], f"{episode}-{digest(view)[:8]}.npz")
 
     def write(self, episode: str, record: Record) -> None:
@@ -59,11 +59,11 @@ class EpisodeStore:
         fields: dict[str, Any] = {**header, **arrays, **groups, "key": EpisodeKey(**header["key"])}
         return Record(**fields)
 
-    def write_frames(self, episode: str, view: View, frames: Mapping[str, np.ndarray], renderer: str) -> None:
+    def write_frames(self, episode: str, view: View | None, frames: Mapping[str, np.ndarray], renderer: str) -> None:
         _save(self.frames_path(episode, view), {"view": view, "renderer": renderer}, frames)
 
-    def read_frames(self, episode: str, view: View) -> dict[str, np.ndarray]:
-        """By camera, as [query, y, x, channel]."""
+    def read_frames(self, episode: str, view: View | None) -> dict[str, np.ndarray]:
+        """By camera, as [query, y, x, channel]. Imported frames have no view."""
         return _load(self.frames_path(episode, view))[1]
 
 

@@ -14,7 +14,7 @@ class Record:
     """Row `t` of a per-moment array is the episode after `t` policy steps, so it has one row more than `actions`."""
 
     key: EpisodeKey
-    prompt: Mapping[str, str]  # its text and style
+    prompt: Mapping[str, Any]  # its text and style
     success: bool
     provenance: Mapping[str, Any]  # settings, weights, libraries, hardware and batch shape
     wall_seconds: float  # from start to end, while sharing the machine with other episodes
@@ -31,6 +31,7 @@ class Record:
     query_steps: np.ndarray  # [query] the moment that the policy saw
     noise_seeds: np.ndarray  # [query]
     tokens: np.ndarray  # [query, token]
+    strays: np.ndarray  # [query] generated tokens that are not action tokens
 
     @property
     def steps(self) -> int:

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 from vlascope.engine.trials import Trial
 from vlascope.errors import ConfigError
@@ -12,8 +10,6 @@ from vlascope.policies.protocol import Prompt
 from vlascope.worlds.protocol import EpisodeKey, World
 
 Condition = Literal["original", "paraphrase", "blank", "no_prompt", "wrong"]
-Episodes = Annotated[int, Field(ge=1, strict=True)]  # per task
-Margin = Annotated[float, Field(gt=0, lt=1)]  # the smallest effect of interest
 
 
 @dataclass(frozen=True)
@@ -35,6 +31,10 @@ class Sample:
             )
         keys = [EpisodeKey(task, state, self.seed) for task in self.tasks for state in range(episodes)]
         return [Trial(key, self.prompt(condition, key)) for key in keys]
+
+    def has_paraphrases(self) -> bool:
+        tasks = [self.world.tasks[task] for task in self.tasks]
+        return all(self.paraphrases.get(task.instruction, task.paraphrases) for task in tasks)
 
     def prompted_task(self, condition: Condition, task: int) -> int | None:
         if condition in ("blank", "no_prompt"):

@@ -11,10 +11,16 @@ from vlascope.store.tables import write_tables
 
 
 def save_findings(
-    folder: Path, study: str, policy: str, tables: Mapping[str, pd.DataFrame], verdicts: Sequence[Verdict]
+    folder: Path, study: str, policy: str, tables: Mapping[str, pd.DataFrame], verdicts: Mapping[str, Sequence[Verdict]]
 ) -> None:
-    """Every table names its policy, and `verdicts` its study too."""
-    everything = {**tables, "verdicts": pd.DataFrame(map(dataclasses.asdict, verdicts))}
-    named = {name: table.assign(policy=policy)[["policy", *table.columns]] for name, table in everything.items()}
-    named["verdicts"].insert(0, "study", study)
+    """`verdicts` are by policy. A table that names no policy is about `policy`."""
+    named = {
+        name: table if "policy" in table else table.assign(policy=policy)[["policy", *table.columns]]
+        for name, table in tables.items()
+    }
+    named["verdicts"] = pd.DataFrame(
+        {"study": study, "policy": name, **dataclasses.asdict(verdict)}
+        for name, of_policy in verdicts.items()
+        for verdict in of_policy
+    )
     write_tables(folder, named)

@@ -9,13 +9,13 @@ from vlascope.analysis.probes import fit_probe
 from vlascope.devices import resolve_device
 from vlascope.engine.machine import Machine
 from vlascope.store.activations import open_activations, save_dataset
-from vlascope.taps.sites import Capture
+from vlascope.studies.readings import Reading
 
 
-def open_capture(activations: Path, capture: Capture) -> xr.Dataset:
+def open_reading(reading: Reading) -> xr.Dataset:
     """Another study may have asked for more layers of the same dataset."""
-    dataset = open_activations(activations / f"{capture.name}.zarr")
-    return dataset if capture.layers is None else dataset.sel(layer=sorted(set(capture.layers)))
+    dataset, layers = open_activations(reading.path), reading.capture.layers
+    return dataset if layers is None else dataset.sel(layer=sorted(set(layers)))
 
 
 def probe_and_save(dataset: xr.Dataset, target: str, path: Path, machine: Machine) -> xr.Dataset:
@@ -24,7 +24,7 @@ def probe_and_save(dataset: xr.Dataset, target: str, path: Path, machine: Machin
     return probe
 
 
-def score_table(probe: xr.Dataset, capture: Capture) -> pd.DataFrame:
+def score_table(probe: xr.Dataset, reading: Reading) -> pd.DataFrame:
     """A row for each score: by layer for the probe and its shuffled labels, once for the clock and the best layer."""
     rows = []
     for prefix, reader in {
@@ -40,5 +40,23 @@ def score_table(probe: xr.Dataset, capture: Capture) -> pd.DataFrame:
                 layers = probe["layer"].to_numpy() if probe[name].ndim else [None]
                 rows.append(scores.assign(reader=reader, metric=metric, layer=pd.array(layers, "Int64")))
     return pd.concat(rows).assign(
-        capture=capture.name, target=probe.attrs["target"], episodes=probe.attrs["episodes"], steps=probe.sizes["step"]
-    )[["capture", "target", "reader", "metric", "layer", "estimate", "ci_low", "ci_high", "episodes", "steps"]]
+        policy=reading.policy,
+        capture=reading.capture.name,
+        target=probe.attrs["target"],
+        episodes=probe.attrs["episodes"],
+        steps=probe.sizes["step"],
+    )[
+        [
+            "policy",
+            "capture",
+            "target",
+            "reader",
+            "metric",
+            "layer",
+            "estimate",
+            "ci_low",
+            "ci_high",
+            "episodes",
+            "steps",
+        ]
+    ]

@@ -11,10 +11,10 @@ import yaml
 from pydantic import ConfigDict, Field, ValidationError, create_model
 
 from vlascope.errors import ConfigError
-from vlascope.policies.protocol import DType
 from vlascope.studies.ablation.design import Ablation
 from vlascope.studies.manifold.design import Manifold
 from vlascope.studies.progress.design import Progress
+from vlascope.studies.settings import Episodes, NamedPolicy
 from vlascope.training.libero.recipe import Recipe
 from vlascope.worlds.protocol import Quality, World
 
@@ -31,15 +31,49 @@ class Studies:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where episodes or activations come from, when not from the checkpoint's own rollouts."""
+
+    rollouts_of: NamedPolicy | None = None
+    libero_hdf5: str | None = None
+    lerobot: str | None = None
+    activations: str | None = None
+    stride: Annotated[int, Field(ge=1)] = 5
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.rollouts_of, self.libero_hdf5, self.lerobot, self.activations))) > 1:
+            raise ValueError("give only one of rollouts_of, libero_hdf5, lerobot and activations")
+
+    @property
+    def path(self) -> str | None:
+        return self.libero_hdf5 or self.lerobot or self.activations
+
+
+@dataclass(frozen=True)
+class Gate:
+    success: Annotated[float, Field(gt=0, le=1)]
+    episodes: Episodes = 2
+
+
+@dataclass(frozen=True)
 class Experiment:
-    checkpoint: str
-    world: dict[str, Any]  # `name`, and that world's own settings
     studies: Studies
-    dtype: DType = "float32"
+    checkpoint: NamedPolicy | None = None
+    world: dict[str, Any] | None = None  # `name`, and that world's own settings
+    source: Origin = field(default_factory=Origin)
+    gate: Gate | None = None
     tasks: Annotated[tuple[int, ...], Field(min_length=1)] | None = None
     seed: int = 0
     paraphrases: dict[str, tuple[str, ...]] = field(default_factory=dict)
     pilot: bool = False
+
+    def __post_init__(self) -> None:
+        if (self.checkpoint is None) != bool(self.source.activations):
+            raise ValueError("give a checkpoint, or source.activations, and not both")
+        if (self.world is None) != bool(self.source.path):
+            raise ValueError("give a world, or a data set under source, and not both")
+        if self.world is None and (self.gate or self.tasks or self.seed or self.paraphrases):
+            raise ValueError("gate, tasks, seed and paraphrases need a world")
 
 
 @dataclass(frozen=True)
@@ -48,6 +82,7 @@ class Compute:
     batch: Annotated[int, Field(ge=1, le=1024)] | None = None
     block: Annotated[int, Field(ge=1)] = 400
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 600
+    interpreters: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -64,7 +99,7 @@ class Training:
 @dataclass(frozen=True)
 class Settings:
     experiments: Annotated[dict[Name, Experiment], Field(min_length=1)]
-    checkpoint: str | None = None
+    checkpoint: NamedPolicy | None = None
     compute: Compute = field(default_factory=Compute)
     videos: Videos = field(default_factory=Videos)
     training: Training = field(default_factory=Training)
@@ -123,6 +158,8 @@ def _describe(problem: Any, place: tuple[str, ...], known: set[str]) -> str:
     where = ".".join(path)
     if problem["type"] == "missing":
         return f"{where}: is missing. Add it."
+    if problem["type"] == "value_error":
+        return f"{where}: {problem['ctx']['error']}."
     if problem["type"] != "unexpected_keyword_argument":
         return f"{where}: {problem['msg']} (found {problem['input']!r})."
     if path[-1] in known:

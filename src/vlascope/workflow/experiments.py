@@ -1,73 +1,117 @@
-"""An experiment of config, checked against its checkpoint and its world."""
+"""An experiment of config, checked against its checkpoints, its world and its data."""
 
 import dataclasses
+import functools
 from collections import Counter
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 from vlascope.digests import digest
-from vlascope.engine.trials import Setup, Subject
+from vlascope.engine.trials import Setup
 from vlascope.errors import ConfigError
 from vlascope.figures.caption import Caption
-from vlascope.policies.catalogue import check_world, find_checkpoint
-from vlascope.policies.protocol import Checkpoint
+from vlascope.policies.sources import Locator
+from vlascope.policies.spec import PolicySpec
 from vlascope.studies.arms import Sample
-from vlascope.workflow import paths
-from vlascope.workflow.config import Experiment, Settings, Studies, build_world
-from vlascope.workflow.fingerprints import code_digest, folder_digest
+from vlascope.workflow.config import Experiment, Settings, build_world
+from vlascope.workflow.fingerprints import code_digest
+from vlascope.workflow.subjects import FoundPolicy
+from vlascope.worlds.libero.world import STEP_LIMITS
+from vlascope.worlds.protocol import World
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where episodes are rolled out, and by whom."""
+
+    actor: FoundPolicy
+    sample: Sample
+
+    @functools.cached_property
+    def setup(self) -> Setup:
+        world = self.sample.world
+        versions = {package: metadata.version(package) for package in world.packages}
+        code = digest(code_digest("vlascope.engine.rollout", type(world).__module__), versions)
+        return Setup(self.actor.subject(world.name), world, code)
 
 
 @dataclass(frozen=True)
 class ResolvedExperiment:
     name: str
+    settings: Experiment
     caption: Caption
-    checkpoint: Checkpoint
-    setup: Setup
-    sample: Sample
-    studies: Studies
+    policy: FoundPolicy | None  # none for activations that were captured elsewhere
+    stage: Stage | None  # none for data that was imported
+    compared: tuple[FoundPolicy, ...]
+
+    @property
+    def policies(self) -> list[FoundPolicy]:
+        return [policy for policy in (self.policy, self.stage and self.stage.actor, *self.compared) if policy]
 
 
-def resolve_experiments(settings: Settings) -> list[ResolvedExperiment]:
+def resolve_experiments(settings: Settings, locate: Locator) -> list[ResolvedExperiment]:
     experiments = settings.experiments
     if settings.checkpoint is not None:
         name, first = next(iter(experiments.items()))
-        experiments = {name: dataclasses.replace(first, checkpoint=settings.checkpoint)}
+        experiments = {name: _swapped(first, FoundPolicy.of(settings.checkpoint, locate))}
+    resolved = [_resolve(name, experiment, locate) for name, experiment in experiments.items()]
     # Tables tell experiments apart by their policy's name.
-    uses = Counter(_policy_name(experiment) for experiment in experiments.values())
-    return [
-        _resolve(name, experiment, _policy_name(experiment) + (f" ({name})" * (uses[_policy_name(experiment)] > 1)))
-        for name, experiment in experiments.items()
-    ]
+    uses = Counter(experiment.caption.policy for experiment in resolved)
+    return [each if uses[each.caption.policy] == 1 else _with_name_in_label(each) for each in resolved]
 
 
-def _policy_name(experiment: Experiment) -> str:
-    return Path(experiment.checkpoint).expanduser().absolute().name
+def _with_name_in_label(experiment: ResolvedExperiment) -> ResolvedExperiment:
+    caption = dataclasses.replace(experiment.caption, policy=f"{experiment.caption.policy} ({experiment.name})")
+    return dataclasses.replace(experiment, caption=caption)
 
 
-def _resolve(name: str, experiment: Experiment, policy: str) -> ResolvedExperiment:
-    world = build_world(name, experiment.world)
-    checkpoint = find_checkpoint(experiment.checkpoint)
-    subject = Subject(
-        folder=checkpoint.folder,
-        weights=folder_digest(checkpoint.folder, paths.WEIGHT_DIGESTS),
-        code=code_digest(type(checkpoint).__module__),
-        dtype=experiment.dtype,
-        world=check_world(checkpoint, world.name),
-    )
+def _swapped(experiment: Experiment, policy: FoundPolicy) -> Experiment:
+    """The experiment for another checkpoint, in the suite that it was trained for."""
+    if not policy.acts and experiment.world and not experiment.source.rollouts_of:
+        source = dataclasses.replace(experiment.source, rollouts_of=experiment.checkpoint)
+        return dataclasses.replace(experiment, checkpoint=policy.spec, source=source)
+    world = experiment.world
+    suites = [suite for suite in (policy.checkpoint.worlds if policy.checkpoint else ()) if suite in STEP_LIMITS]
+    if world and world.get("name") == "libero" and len(suites) == 1 and not experiment.source.rollouts_of:
+        world = {**world, "suite": suites[0]}
+    # The expected success was the other checkpoint's.
+    return dataclasses.replace(experiment, checkpoint=policy.spec, world=world, gate=None)
+
+
+def _resolve(name: str, experiment: Experiment, locate: Locator) -> ResolvedExperiment:
+    def find(spec: PolicySpec | None) -> FoundPolicy | None:
+        return FoundPolicy.of(spec, locate) if spec else None
+
+    policy, source, stage = find(experiment.checkpoint), experiment.source, None
+    if experiment.world is not None:
+        world = build_world(name, experiment.world)
+        actor = find(source.rollouts_of) or policy
+        assert actor  # the schema requires a checkpoint beside a world
+        if not actor.acts:
+            raise ConfigError(
+                f"{actor.label} is a bare backbone, so it cannot act in a world. Under experiments.{name}.source, name "
+                "the policy whose rollouts it should replay, as `rollouts_of`, or a data set."
+            )
+        stage = Stage(actor, _sample(name, experiment, world))
+        place = world.name + (f", on episodes of {actor.label}" if source.rollouts_of else "")
+    else:
+        place = Path(source.path or "").absolute().name
+    compare = experiment.studies.progress.compare if experiment.studies.progress else ()
+    compared = tuple(FoundPolicy.of(spec, locate) for spec in compare)
+    labels = [policy.label if policy else name, *(each.label for each in compared)]
+    if len(set(labels)) < len(labels):
+        raise ConfigError(
+            f"experiments.{name} compares checkpoints that have one name: {', '.join(labels)}. Rename one."
+        )
+    return ResolvedExperiment(name, experiment, Caption(labels[0], place, experiment.pilot), policy, stage, compared)
+
+
+def _sample(name: str, experiment: Experiment, world: World) -> Sample:
     every_task = range(len(world.tasks))
     tasks = tuple(sorted(set(experiment.tasks or every_task)))
     if not set(tasks) <= set(every_task):
         raise ConfigError(f"experiments.{name}.tasks must be between 0 and {every_task[-1]}, as in {world.name}.")
     for instruction in experiment.paraphrases.keys() - {task.instruction for task in world.tasks}:
         raise ConfigError(f"experiments.{name}.paraphrases: {instruction!r} is not an instruction of {world.name}.")
-    versions = {package: metadata.version(package) for package in world.packages}
-    code = digest(code_digest("vlascope.engine.rollout", type(world).__module__), versions)
-    return ResolvedExperiment(
-        name,
-        Caption(policy, world.name, experiment.pilot),
-        checkpoint,
-        Setup(subject, world, code),
-        Sample(world, tasks, experiment.seed, experiment.paraphrases),
-        experiment.studies,
-    )
+    return Sample(world, tasks, experiment.seed, experiment.paraphrases)

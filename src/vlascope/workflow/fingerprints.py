@@ -5,12 +5,11 @@ import functools
 import hashlib
 import importlib.util
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from vlascope.digests import digest
 from vlascope.store.atomic import completed
-
-_NOT_WEIGHTS = {".md", ".png", ".jpg", ".gif", ".mp4"}  # a model card and its pictures
 
 
 @functools.cache
@@ -27,21 +26,23 @@ def code_digest(*modules: str) -> str:
     return digest(sources)
 
 
-def folder_digest(folder: Path, cache: Path) -> str:
-    """Covers the content of a checkpoint's files. Tens of gigabytes are read again only when one was written to."""
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file()
-        and path.suffix not in _NOT_WEIGHTS
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
+def path_digest(path: Path, cache: Path) -> str:
+    """Covers a file, or all that a folder holds outside its hidden folders."""
+    if path.is_file():
+        return files_digest(path.parent, [path.name], cache)
+    inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+    files = [file.as_posix() for file in inside if not any(part.startswith(".") for part in file.parent.parts)]
+    return files_digest(path, sorted(files), cache)
+
+
+def files_digest(folder: Path, files: Sequence[str], cache: Path) -> str:
+    """Covers the files' names and content. Tens of gigabytes are read again only when one was written to."""
     # The change time, unlike the modification time, cannot be put back by `cp -p` or rsync.
-    remembered = cache / f"{digest([(path, path.stat().st_size, path.stat().st_ctime_ns) for path in files])}.json"
+    seen = [(file, (status := (folder / file).stat()).st_size, status.st_ctime_ns) for file in files]
+    remembered = cache / f"{digest(folder, seen)}.json"
     if not remembered.is_file():
-        contents = {path.relative_to(folder).as_posix(): _sha256(path) for path in files}
         with completed(remembered) as partial:
-            partial.write_text(json.dumps(contents, indent=1))
+            partial.write_text(json.dumps({file: _sha256(folder / file) for file in files}, indent=1))
     return digest(json.loads(remembered.read_text()))
 
 

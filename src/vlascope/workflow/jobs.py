@@ -17,6 +17,7 @@ class Job:
     inputs: tuple[Path, ...]
     key: str  # covers the function's code, its arguments and the keys of its inputs
     function: str  # named as text, so that planning imports no PyTorch
+    environment: str
     arguments: Mapping[str, Any]
 
     def run(self) -> None:
@@ -27,14 +28,18 @@ class Job:
 class Jobs(dict[Path, Job]):
     """By output."""
 
-    def add(self, pattern: str, function: str, inputs: Iterable[Job] = (), /, **arguments: Any) -> Job:
+    def add(
+        self, pattern: str, function: str, inputs: Iterable[Job] = (), environment: str = "main", /, **arguments: Any
+    ) -> Job:
         """`pattern` is the output's path, in which `{key}` stands for the job's key."""
         inputs = tuple(inputs)
-        # A keyed input that is not among the arguments only says when the job may start.
+        # An input with its key in its path is either among the arguments, or only says when the job may start.
         unkeyed = [job.key for job in inputs if job.key not in job.output.name]
         key = digest(function, code_digest(function.partition(":")[0]), arguments, unkeyed)
         output = Path(pattern.replace("{key}", key))
-        return self.setdefault(output, Job(output, tuple(job.output for job in inputs), key, function, arguments))
+        return self.setdefault(
+            output, Job(output, tuple(job.output for job in inputs), key, function, environment, arguments)
+        )
 
 
 def at(pattern: str, **wildcards: str) -> str:

@@ -2,9 +2,15 @@
 
 from pathlib import Path
 
-STORE = Path("results/store")
-WEIGHT_DIGESTS = STORE / "checkpoints"
+from vlascope.store.episodes import EpisodeStore
 
+STORE = EpisodeStore(Path("results/store"))
+FILE_DIGESTS = Path("results/store/digests")
+HUB_LOCKS = Path("results/store/revisions")
+
+DOWNLOAD = "results/store/downloads/{key}.json"
+IMPORT = "results/store/imports/{key}.json"
+GATE = "results/store/gates/{key}.json"
 BLOCK = "results/store/blocks/{key}.json"
 LATENCY = "results/store/latency/{key}.json"
 ACTIVATIONS = "results/activations/{experiment}/{prompt}-{key}"

@@ -6,25 +6,41 @@ from pathlib import Path
 from typing import Any
 
 from vlascope.engine.machine import Machine
+from vlascope.errors import ConfigError, TapError, UnsupportedError
+from vlascope.policies.sources import Locator
 from vlascope.workflow import paths
+from vlascope.workflow.blocks import Blocks
 from vlascope.workflow.config import read_settings
-from vlascope.workflow.evidence import Evidence
 from vlascope.workflow.experiments import ResolvedExperiment, resolve_experiments
 from vlascope.workflow.jobs import Job, Jobs, at
-from vlascope.workflow.studies import study_plans
+from vlascope.workflow.replays import Replays
+from vlascope.workflow.studies.ablation import AblationPlan
+from vlascope.workflow.studies.context import Context, StudyPlan
+from vlascope.workflow.studies.manifold import ManifoldPlan
+from vlascope.workflow.studies.progress import ProgressPlan
+
+STUDIES: dict[str, Any] = {"ablation": AblationPlan, "progress": ProgressPlan, "manifold": ManifoldPlan}
 
 
 class Plan:
-    def __init__(self, config: Mapping[str, Any], cores: int = 1) -> None:
+    def __init__(self, config: Mapping[str, Any], cores: int = 1, online: bool = True) -> None:
+        """`online` lets it ask the hub for the revision of a name that it has not met before."""
         self.settings = read_settings(config)
         compute = self.settings.compute
         self.machine = Machine(cores, compute.device, compute.batch, compute.timeout)
-        self.experiments = resolve_experiments(self.settings)
+        self.experiments = resolve_experiments(self.settings, Locator(paths.HUB_LOCKS, online))
+        policies = [policy for experiment in self.experiments for policy in experiment.policies]
+        self.unresolved = {policy.spec.name: policy.problem for policy in policies if policy.problem}
+        self.notes = [f"Not checked against config: {problem}" for problem in self.unresolved.values()]
         self.jobs = Jobs()
         self.targets: list[Path] = []  # what a bare `snakemake` builds
         self._tables: dict[str, list[Job]] = defaultdict(list)
-        for experiment in self.experiments:
-            self._add_experiment(experiment)
+
+        blocks = Blocks(self.jobs, self.machine, compute.block)
+        studies = [self._studies_of(experiment, blocks) for experiment in self.experiments]
+        blocks.divide()
+        for experiment, plans in zip(self.experiments, studies, strict=True):
+            self._add_experiment(experiment, plans)
         self._add_merged_tables()
         self._add_training()
 
@@ -32,13 +48,29 @@ class Plan:
     def studies(self) -> list[str]:
         return [*self._tables]
 
-    def _add_experiment(self, experiment: ResolvedExperiment) -> None:
-        studies = study_plans(experiment)
-        needs = {name: study.needs() for name, study in studies.items()}
-        evidence = Evidence(self.jobs, experiment, needs, self.machine, self.settings.compute.block)
+    def _studies_of(self, experiment: ResolvedExperiment, blocks: Blocks) -> dict[str, StudyPlan]:
+        replays = Replays(self.jobs, blocks, experiment, self.machine)
+        context = Context(experiment, self.jobs, blocks, replays, self.machine, self.settings.videos)
+        if experiment.stage and experiment.settings.gate:
+            blocks.gate(experiment.stage, experiment.settings.gate)
+        plans: dict[str, StudyPlan] = {}
+        for name, design in vars(experiment.settings.studies).items():
+            try:
+                plans |= {name: STUDIES[name](context, design)} if design else {}
+            except (UnsupportedError, TapError) as error:
+                reason = f"{experiment.caption.policy} cannot support the {name} study: {str(error).rstrip('.')}."
+                if self.settings.checkpoint is None:  # config asked for this study with this checkpoint
+                    raise ConfigError(f"experiments.{experiment.name}: {reason}") from error
+                self.notes.append(reason)
+        if not plans:
+            problem = f"experiments.{experiment.name} has no study to run. Add one of: {', '.join(STUDIES)}."
+            raise ConfigError("\n".join([*self.notes, problem]))
+        return plans
+
+    def _add_experiment(self, experiment: ResolvedExperiment, studies: Mapping[str, StudyPlan]) -> None:
         for name, study in studies.items():
             place = {"experiment": experiment.name, "study": name}
-            findings = study.findings(evidence)
+            findings, videos = study.jobs()
             tables = self.jobs.add(
                 at(paths.STUDY_TABLES, **place),
                 "vlascope.store.tables:publish_tables",
@@ -52,7 +84,7 @@ class Plan:
                 tables=tables.output,
                 caption=experiment.caption,
             )
-            made = [figure, *study.videos(evidence, self.settings.videos)]
+            made = [figure, *videos]
             if name not in self._tables:
                 first = at(paths.FIRST_FIGURE, study=name)
                 made.append(self.jobs.add(first, "vlascope.store.atomic:copy", [figure], source=figure.output))

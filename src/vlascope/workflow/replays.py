@@ -1,80 +1,94 @@
-"""Plans the costly jobs of one experiment, so that studies share episodes and activations."""
+"""Plans where an experiment's activations come from: its own rollouts, another policy's, a data set, or the user."""
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from pathlib import Path
 
+from vlascope.digests import digest
 from vlascope.engine.machine import Machine
-from vlascope.engine.trials import Trial
-from vlascope.store.episodes import EpisodeStore
+from vlascope.errors import ConfigError
+from vlascope.importers.dataset import Dataset
+from vlascope.studies.readings import Reading
 from vlascope.taps.sites import Capture
 from vlascope.workflow import paths
+from vlascope.workflow.blocks import Blocks
 from vlascope.workflow.experiments import ResolvedExperiment
+from vlascope.workflow.fingerprints import code_digest, path_digest
 from vlascope.workflow.jobs import Job, Jobs, at
+from vlascope.workflow.subjects import FoundPolicy
 
-STORE = EpisodeStore(paths.STORE)
-
-
-@dataclass(frozen=True)
-class Needs:
-    """A study's trials, and what it captures when they are replayed."""
-
-    trials: tuple[Trial, ...]
-    captures: tuple[Capture, ...] = ()
+_IMPORTERS = {"libero_hdf5": "main", "lerobot": "lerobot"}  # and the environment that each runs in
 
 
-class Evidence:
-    def __init__(
-        self, jobs: Jobs, experiment: ResolvedExperiment, needs: Mapping[str, Needs], machine: Machine, block: int
-    ) -> None:
-        self.jobs, self.experiment, self.machine, self._needs = jobs, experiment, machine, needs
-        # Trials that the same studies need share a block, so a figure waits for no episode that it does not use.
-        users: dict[Trial, set[str]] = defaultdict(set)
-        for study, need in needs.items():
-            for trial in need.trials:
-                users[trial].add(study)
-        groups: dict[frozenset[str], list[Trial]] = defaultdict(list)
-        for trial in sorted(users, key=lambda trial: trial.key):  # by task, so that workers load few scenes
-            groups[frozenset(users[trial])].append(trial)
-        self._blocks: dict[Trial, Job] = {}
-        for studies, trials in groups.items():
-            count = -(-len(trials) // block)
-            for number in range(count):
-                members = trials[number * len(trials) // count : (number + 1) * len(trials) // count]
-                job = jobs.add(
-                    paths.BLOCK,
-                    "vlascope.engine.rollout:run_block",
-                    setup=experiment.setup,
-                    trials=members,
-                    store=STORE,
-                    machine=machine,
-                    keep_frames=any(needs[study].captures for study in studies),
-                )
-                self._blocks |= dict.fromkeys(members, job)
+class Replays:
+    """Call `want` for every study before `readings` for any, so that one replay serves all that share its episodes."""
 
-    def rollouts(self, trials: Iterable[Trial]) -> list[Job]:
-        return [*{self._blocks[trial].output: self._blocks[trial] for trial in trials}.values()]
+    def __init__(self, jobs: Jobs, blocks: Blocks, experiment: ResolvedExperiment, machine: Machine) -> None:
+        self._jobs, self._blocks, self._experiment, self._machine = jobs, blocks, experiment, machine
+        self._wanted: dict[tuple[str, int], list[Capture]] = defaultdict(list)
 
-    def activations(self, study: str) -> Job:
-        """One replay serves all the studies that have the same trials."""
-        setup, trials = self.experiment.setup, self._needs[study].trials
-        wanted = [capture for need in self._needs.values() if need.trials == trials for capture in need.captures]
-        return self.jobs.add(
-            at(paths.ACTIVATIONS, experiment=self.experiment.name, prompt="original"),
+    def want(self, policy: FoundPolicy | None, episodes: int, captures: Sequence[Capture]) -> None:
+        if policy:
+            self._wanted[policy.label, episodes] += map(policy.checked, captures)
+        if stage := self._experiment.stage:
+            self._blocks.want(stage, stage.sample.trials("original", episodes), keep_frames=policy is stage.actor)
+
+    def readings(
+        self, policy: FoundPolicy | None, episodes: int, captures: Sequence[Capture]
+    ) -> tuple[list[Reading], list[Job]]:
+        """The datasets of these captures, and the jobs that make them."""
+        experiment = self._experiment
+        label = policy.label if policy and policy is not experiment.policy else experiment.caption.policy
+        if policy is None or experiment.settings.source.activations:
+            path = self._source_path()
+            return [Reading(label, captures[0], path, path_digest(path, paths.FILE_DIGESTS))], []
+        job = self._extraction(policy, episodes)
+        checked = [*dict.fromkeys(map(policy.checked, captures))]
+        if len({capture.name for capture in checked}) < len(checked):
+            raise ConfigError("A study lists one capture twice. Give it once, with all of its layers.")
+        return [Reading(label, capture, job.output / f"{capture.name}.zarr") for capture in checked], [job]
+
+    def _extraction(self, policy: FoundPolicy, episodes: int) -> Job:
+        recorded: list[str] | Path
+        if stage := self._experiment.stage:
+            trials = stage.sample.trials("original", episodes)
+            inputs, recorded = self._blocks.rollouts(stage, trials), [*map(stage.setup.episode, trials)]
+        else:
+            inputs = [self._import(episodes)]
+            recorded = inputs[0].output
+        return policy.add_job(
+            self._jobs,
+            at(paths.ACTIVATIONS, experiment=self._experiment.name, prompt="original"),
             "vlascope.engine.replay:extract",
-            self.rollouts(trials),
-            subject=setup.subject,
-            world=setup.world,
-            prompts={setup.episode(trial): trial.prompt for trial in trials},
-            captures=self._merged(wanted),
-            store=STORE,
-            machine=self.machine,
+            inputs,
+            subject=policy.subject(stage.sample.world.name if stage else None),
+            world=stage and stage.sample.world,
+            episodes=recorded,
+            captures=_merged(self._wanted[policy.label, episodes]),
+            store=paths.STORE,
+            machine=self._machine,
         )
 
-    def _merged(self, captures: Sequence[Capture]) -> list[Capture]:
-        layers: dict[Capture, set[int]] = defaultdict(set)
-        for capture in sorted(captures, key=lambda capture: capture.name):
-            sites = capture.sites(self.experiment.checkpoint.streams)
-            layers[dataclasses.replace(capture, layers=None)] |= {site.layer for site in sites}
-        return [dataclasses.replace(capture, layers=tuple(sorted(each))) for capture, each in layers.items()]
+    def _import(self, episodes: int) -> Job:
+        source = self._experiment.settings.source
+        kind = next(kind for kind in _IMPORTERS if getattr(source, kind))
+        path, module = self._source_path(), f"vlascope.importers.{kind}"
+        dataset = Dataset(path, digest(path_digest(path, paths.FILE_DIGESTS), code_digest(module)), source.stride)
+        function = f"{module}:import_episodes"
+        return self._jobs.add(
+            paths.IMPORT, function, [], _IMPORTERS[kind], dataset=dataset, per_task=episodes, store=paths.STORE
+        )
+
+    def _source_path(self) -> Path:
+        path = Path(self._experiment.settings.source.path or "").expanduser().absolute()
+        if not path.exists():
+            raise ConfigError(f"experiments.{self._experiment.name}.source: {path} does not exist.")
+        return path
+
+
+def _merged(captures: Sequence[Capture]) -> list[Capture]:
+    layers: dict[Capture, set[int]] = defaultdict(set)
+    for capture in sorted(captures, key=lambda capture: capture.name):
+        layers[dataclasses.replace(capture, layers=None)] |= set(capture.layers or ())
+    return [dataclasses.replace(capture, layers=tuple(sorted(each))) for capture, each in layers.items()]

@@ -2,11 +2,12 @@
 
 import argparse
 import json
-import logging
 import sys
 from pathlib import Path
 
-from vlascope.errors import ConfigError, VlascopeError
+from vlascope.errors import ConfigError
+from vlascope.workflow.environments import interpreter, run_elsewhere
+from vlascope.workflow.execute import execute, logged
 from vlascope.workflow.plan import Plan
 
 
@@ -19,19 +20,14 @@ def main() -> None:
     parser.add_argument("--config", type=json.loads, required=True)
     arguments = parser.parse_args()
 
-    # The terminal keeps the progress bar and the errors; the log gets the errors and everything else.
-    logging.basicConfig(filename=arguments.log, format="%(asctime)s %(message)s")
-    log = logging.getLogger("vlascope")
-    log.setLevel(logging.INFO)
-    try:
-        job = Plan(arguments.config, arguments.cores).jobs.get(arguments.output)
+    with logged(arguments.log):
+        plan = Plan(arguments.config, arguments.cores, online=False)
+        job = plan.jobs.get(arguments.output)
         if job is None or job.key != arguments.key:
             raise ConfigError("The code or a checkpoint changed after this run was planned. Start Snakemake again.")
-        log.info("Making %s with %s from [%s]", job.output, job.function, ", ".join(map(str, job.inputs)))
-        job.run()
-        log.info("Done")
-    except Exception as error:
-        log.exception("Failed")
-        if isinstance(error, VlascopeError):
-            sys.exit(f"Error: {error}")
-        raise
+        if job.environment == "main":
+            execute(job)
+        else:
+            sys.exit(
+                run_elsewhere(job, interpreter(job.environment, plan.settings.compute.interpreters), arguments.log)
+            )

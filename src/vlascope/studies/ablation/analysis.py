@@ -43,4 +43,4 @@ def analyse(
             enumerate(task.instruction for task in sample.world.tasks), columns=["task", "instruction"]
         ),
     }
-    save_findings(output, "ablation", policy, found, verdicts)
+    save_findings(output, "ablation", policy, found, {policy: verdicts})

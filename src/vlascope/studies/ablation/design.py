@@ -6,14 +6,18 @@ from typing import Annotated, get_args
 from pydantic import Field
 
 from vlascope.engine.trials import Trial
-from vlascope.studies.arms import Condition, Episodes, Margin, Sample
+from vlascope.studies.arms import Condition, Sample
+from vlascope.studies.settings import Episodes, Margin
 
 
 @dataclass(frozen=True)
 class Ablation:
     episodes: Episodes = 20
-    conditions: Annotated[tuple[Condition, ...], Field(min_length=1)] = get_args(Condition)
+    conditions: Annotated[tuple[Condition, ...], Field(min_length=1)] | None = (
+        None  # all that the world has prompts for
+    )
     margin: Margin = 0.1
 
     def arms(self, sample: Sample) -> dict[Condition, list[Trial]]:
-        return {condition: sample.trials(condition, self.episodes) for condition in self.conditions}
+        possible = [each for each in get_args(Condition) if each != "paraphrase" or sample.has_paraphrases()]
+        return {condition: sample.trials(condition, self.episodes) for condition in self.conditions or possible}

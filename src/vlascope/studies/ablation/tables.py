@@ -26,6 +26,8 @@ def episode_row(sample: Sample, condition: Condition, episode: str, record: Reco
         "prompted_success": None if prompted is None else met.get(prompted),
         "prompted_step": None if prompted is None else record.first_met(prompted),
         **{f"goal_{task}": met.get(task) for task in range(len(sample.world.tasks))},
+        "generated_tokens": record.tokens.size,
+        "stray_tokens": int(record.strays.sum()),
         "wall_seconds": record.wall_seconds,
         "machine_seconds": record.machine_seconds,
         "device": record.provenance["device"],
@@ -104,6 +106,8 @@ def cost_table(episodes: pd.DataFrame, latency: Mapping[str, Any]) -> pd.DataFra
                 "wall_seconds_per_episode": group["wall_seconds"].mean(),
                 "machine_minutes": group["machine_seconds"].sum() / 60,
                 "gpu_minutes": group["machine_seconds"][group["device"] == "cuda"].sum() / 60,
+                "generated_tokens": group["generated_tokens"].sum(),
+                "stray_tokens": group["stray_tokens"].sum(),
                 "hardware": "; ".join(group["hardware"].unique()),
             }
         )

@@ -15,18 +15,19 @@ from vlascope.engine.machine import Machine
 from vlascope.errors import TooFewEpisodesError
 from vlascope.studies.findings import save_findings
 from vlascope.studies.manifold.design import Manifold
-from vlascope.studies.probing import open_capture, probe_and_save, score_table
+from vlascope.studies.probing import open_reading, probe_and_save, score_table
+from vlascope.studies.readings import Reading
 
 
 def analyse(
-    output: Path, policy: str, design: Manifold, states: Sequence[str], activations: Path, machine: Machine
+    output: Path, policy: str, design: Manifold, states: Sequence[str] | None, reading: Reading, machine: Machine
 ) -> None:
-    dataset = open_capture(activations, design.capture)
+    dataset = open_reading(reading)
     layer = design.drawn_layer(dataset["layer"].to_numpy().tolist())
 
     def geometry() -> dict[str, pd.DataFrame]:
         manifold = fit_manifold(dataset.sel(layer=layer), design.label, states)
-        return {name: table.assign(capture=design.capture.name, layer=layer) for name, table in vars(manifold).items()}
+        return {name: table.assign(capture=reading.capture.name, layer=layer) for name, table in vars(manifold).items()}
 
     tables: dict[str, pd.DataFrame] = {}
     omitted = []
@@ -40,15 +41,15 @@ def analyse(
         except TooFewEpisodesError as error:
             omitted.append((part, str(error)))
     try:
-        probe = probe_and_save(dataset, design.label, output / f"{design.capture.name}.probe.zarr", machine)
-        tables["decoding"] = score_table(probe, design.capture)
+        probe = probe_and_save(dataset, design.label, output / f"{reading.capture.name}.probe.zarr", machine)
+        tables["decoding"] = score_table(probe, reading)
         verdicts = judge_decoding(dataset, probe, design.margin, resolve_device(machine.device))
     except TooFewEpisodesError as error:
         omitted.append(("decoding", str(error)))
         verdicts = [untestable(claim, str(error)) for claim in decoding_claims(design.label)]
     if omitted:
         tables["omitted"] = pd.DataFrame(omitted, columns=["part", "reason"])
-    save_findings(output, "manifold", policy, tables, verdicts)
+    save_findings(output, "manifold", policy, tables, {policy: verdicts})
 
 
 def _dimension_table(dataset: xr.Dataset) -> pd.DataFrame:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vlascope.errors import ConfigError
-from vlascope.studies.arms import Episodes, Margin
+from vlascope.errors import UnsupportedError
+from vlascope.studies.settings import Episodes, Margin
 from vlascope.taps.sites import Capture
 
 _DEFAULT_CAPTURE = Capture()
@@ -22,5 +22,7 @@ class Manifold:
         if self.layer is None:
             return captured[3 * len(captured) // 4]
         if self.layer not in captured:
-            raise ConfigError(f"The manifold's layer {self.layer} is not among the captured layers {list(captured)}.")
+            raise UnsupportedError(
+                f"the manifold's layer {self.layer} is not among the captured layers {list(captured)}"
+            )
         return self.layer

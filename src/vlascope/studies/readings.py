@@ -1,0 +1,14 @@
+"""An activation dataset as a study is handed it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vlascope.taps.sites import Capture
+
+
+@dataclass(frozen=True)
+class Reading:
+    policy: str
+    capture: Capture
+    path: Path
+    content: str = ""  # the digest of a user's own dataset; ours have theirs in the path

@@ -1,0 +1,12 @@
+"""The kinds of value that several studies take in config."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from vlascope.policies.spec import PolicySpec
+
+Episodes = Annotated[int, Field(ge=1)]  # per task
+Margin = Annotated[float, Field(gt=0, lt=1)]  # the smallest effect of interest
+# A name alone, or a mapping with `name` and options.
+NamedPolicy = Annotated[PolicySpec, BeforeValidator(lambda value: {"name": value} if isinstance(value, str) else value)]

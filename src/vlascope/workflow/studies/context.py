@@ -1,0 +1,63 @@
+"""What a study's part of the plan works with, and what it must offer."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from vlascope.engine.machine import Machine
+from vlascope.errors import UnsupportedError
+from vlascope.workflow import paths
+from vlascope.workflow.blocks import Blocks
+from vlascope.workflow.config import Videos
+from vlascope.workflow.experiments import ResolvedExperiment, Stage
+from vlascope.workflow.jobs import Job, Jobs, at
+from vlascope.workflow.replays import Replays
+from vlascope.worlds.protocol import View
+
+
+class StudyPlan(Protocol):
+    """Built as `Plan(context, design)`, which states the episodes and activations that it wants.
+
+    It raises `UnsupportedError`, before it wants anything, if the experiment cannot support the study.
+    """
+
+    def jobs(self) -> tuple[Job, list[Job]]:
+        """The job that makes its findings, and those that make its videos."""
+        ...
+
+
+@dataclass(frozen=True)
+class Context:
+    experiment: ResolvedExperiment
+    jobs: Jobs
+    blocks: Blocks
+    replays: Replays
+    machine: Machine
+    videos: Videos
+
+    def own_stage(self) -> Stage:
+        """For a study in which the experiment's policy acts."""
+        stage = self.experiment.stage
+        if stage is None or stage.actor is not self.experiment.policy:
+            raise UnsupportedError("it needs the policy to act in a world, and this one only replays")
+        return stage
+
+    def labels(self, with_states: bool) -> list[str] | None:
+        """Unknown for imported data until it has been read."""
+        if (stage := self.experiment.stage) is None:
+            return None
+        labels = {"remaining": None, **stage.sample.world.labels}
+        return [name for name, states in labels.items() if bool(states) == with_states]
+
+    def video_view(self) -> View:
+        stage = self.own_stage()
+        own = stage.actor.checkpoint.view.quality if stage.actor.checkpoint else "reference"
+        return View((stage.sample.world.main_camera,), self.videos.size, self.videos.quality or own)
+
+    def findings(self, study: str, inputs: list[Job], **arguments: Any) -> Job:
+        return self.jobs.add(
+            at(paths.FINDINGS, experiment=self.experiment.name, study=study),
+            f"vlascope.studies.{study}.analysis:analyse",
+            inputs,
+            policy=self.experiment.caption.policy,
+            **arguments,
+        )

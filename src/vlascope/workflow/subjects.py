@@ -1,0 +1,77 @@
+"""A checkpoint of config, found, described and fingerprinted."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from vlascope.digests import digest
+from vlascope.engine.trials import Subject
+from vlascope.errors import HubError
+from vlascope.policies.catalogue import choose_statistics, find_checkpoint
+from vlascope.policies.protocol import Checkpoint
+from vlascope.policies.sources import Locator, Source
+from vlascope.policies.spec import PolicySpec
+from vlascope.taps.sites import Capture
+from vlascope.workflow import paths
+from vlascope.workflow.fingerprints import code_digest, files_digest
+from vlascope.workflow.jobs import Job, Jobs
+
+_NOT_WEIGHTS = (".md", ".png", ".jpg", ".gif", ".mp4")  # a model card and its pictures
+
+
+@dataclass(frozen=True)
+class FoundPolicy:
+    """When the hub cannot be reached there is no checkpoint, only a `problem`. That is enough for a dry run."""
+
+    spec: PolicySpec
+    checkpoint: Checkpoint | None
+    problem: str | None = None
+
+    @classmethod
+    def of(cls, spec: PolicySpec, locate: Locator) -> "FoundPolicy":
+        try:
+            return cls(spec, find_checkpoint(spec, locate))
+        except HubError as error:
+            return cls(spec, None, str(error))
+
+    @property
+    def label(self) -> str:
+        return Path(self.spec.name).expanduser().absolute().name + " (untrained)" * self.spec.untrained
+
+    @property
+    def acts(self) -> bool:
+        return self.checkpoint is None or self.checkpoint.acts
+
+    def subject(self, world: str | None) -> Subject:
+        if (checkpoint := self.checkpoint) is None:
+            return Subject(cast(Checkpoint, None), self.spec.name, digest(self.spec), "float32", world)
+        return Subject(
+            checkpoint,
+            weights=digest([_identity(source) for source in checkpoint.sources]),
+            code=digest(code_digest(type(checkpoint).__module__), self.spec),
+            dtype=self.spec.dtype or checkpoint.dtype,
+            statistics=choose_statistics(checkpoint, world),
+        )
+
+    def checked(self, capture: Capture) -> Capture:
+        """With its token group and its layers spelt out."""
+        if self.checkpoint is None:
+            return capture
+        sites = capture.sites(self.checkpoint.streams)
+        return Capture(capture.stream, sites[0].tokens, capture.phase, tuple(site.layer for site in sites))
+
+    def add_job(self, jobs: Jobs, pattern: str, function: str, inputs: list[Job], /, **arguments: Any) -> Job:
+        """A job that loads this policy: it waits for the weights, and runs in the policy's environment."""
+        source = self.checkpoint.sources[0] if self.checkpoint else Source(self.spec.name, Path(), (), "unresolved")
+        if source.revision:
+            hub = {"name": source.name, "revision": source.revision, "files": source.files}
+            inputs = [*inputs, jobs.add(paths.DOWNLOAD, "vlascope.policies.sources:download", **hub)]
+        environment = self.checkpoint.environment if self.checkpoint else "main"
+        return jobs.add(pattern, function, inputs, environment, **arguments)
+
+
+def _identity(source: Source) -> str:
+    if source.revision:
+        return f"{source.name}@{source.revision}"
+    files = [file for file in source.files if not file.endswith(_NOT_WEIGHTS) and not file.startswith(".")]
+    return files_digest(source.folder, files, paths.FILE_DIGESTS)
