@@ -4,6 +4,12 @@ import importlib
 from typing import Any
 
 _HOMES = {
+    **dict.fromkeys(("Add", "Clamp", "Erase", "Patch", "Slide"), "taps.operations"),
+    **dict.fromkeys(("Edit", "Feedback", "History", "ReadOut", "Window"), "taps.edits"),
+    **dict.fromkeys(("load_edits", "save_edits"), "store.edits"),
+    "Measure": "worlds.protocol",
+    "as_queries": "policies.policy",
+    "sweep": "engine.sweep",
     "EpisodeKey": "worlds.protocol",
     "EpisodeStore": "store.episodes",
     "Prompt": "policies.protocol",

@@ -8,7 +8,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 from support import tiny
-from support.contract import INSTRUCTIONS, OBSERVATIONS, QUERIES, ReaderContract, assert_close
+from support.contract import INSTRUCTIONS, OBSERVATIONS, QUERIES, ReaderContract, assert_close, edited, pushes
 
 import vlascope
 from vlascope import Site
@@ -60,6 +60,8 @@ def test_only_paligemmas_image_tokens_read_the_instruction(policy):
 def test_a_backbone_does_not_act(policy):
     with pytest.raises(CheckpointError, match="bare backbone"):
         policy.act(OBSERVATIONS, INSTRUCTIONS)
+    with pytest.raises(CheckpointError, match="no action to give or steer"):
+        policy.respond(edited(QUERIES, pushes(policy)[0]))
 
 
 def test_a_renamed_tensor_stops_the_load(policy, tmp_path):

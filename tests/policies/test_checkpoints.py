@@ -42,6 +42,12 @@ def test_a_truncated_file_is_named(folder, name):
         vlascope.load_policy(folder)
 
 
+def test_oft_without_its_heads_does_not_pass_for_openvla(tmp_path):
+    folder = shutil.copytree(BUNDLED / MINI, tmp_path / MINI, ignore=shutil.ignore_patterns("*.pt"))
+    with pytest.raises(CheckpointError, match="lacks action_head"):
+        vlascope.load_policy(folder)
+
+
 def test_a_renamed_tensor_stops_the_load(folder):
     tensors = load_file(BUNDLED / MINI / "model.safetensors")
     tensors["projector.linear_1.bias"] = tensors.pop("projector.fc1.bias")

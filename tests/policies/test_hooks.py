@@ -7,7 +7,7 @@ import torch
 from vlascope import Site
 from vlascope.errors import TapError
 from vlascope.policies.protocol import Response
-from vlascope.taps.hooks import MeanTap
+from vlascope.taps.readers import MeanTap
 
 SITE = Site("backbone", 1, "action")
 

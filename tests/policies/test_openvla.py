@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from support import tiny
-from support.contract import QUERIES, ActorContract, openvla_words
+from support.contract import QUERIES, ActorContract, edited, openvla_words
 from support.oracles import OPENVLA, needs_openvla
 
 import vlascope
@@ -59,6 +59,14 @@ def test_cached_batched_decoding_equals_transformers_on_the_whole_sequence(polic
         sequence = torch.cat([prefix, adapter.network.embed(generated[None, :-1])], dim=1)
         logits = adapter.network.language_model(inputs_embeds=sequence).logits
         assert logits[0, -7:].argmax(dim=-1).tolist() == generated.tolist()
+
+
+def test_a_sweep_at_the_last_token_runs_no_earlier_token_again(policy):
+    edit, lengths = vlascope.Edit(Site("backbone", 0, "last"), vlascope.Add(np.ones(128))), []
+    mlp = policy.adapter.network.language_model.model.layers[2].mlp
+    with mlp.register_forward_hook(lambda _module, _inputs, output: lengths.append(output.shape[1])):
+        vlascope.sweep(policy, [edited(QUERIES, edit)] * 4)
+    assert [length > 1 for length in lengths] == [True] + [False] * 4 * 7
 
 
 def test_image_tokens_cannot_depend_on_the_instruction(policy):

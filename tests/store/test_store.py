@@ -6,7 +6,7 @@ import xarray as xr
 import vlascope
 from vlascope import EpisodeStore
 from vlascope.errors import DataError, StoreError
-from vlascope.store import episodes
+from vlascope.store import archives
 from vlascope.store.activations import ActivationWriter, open_activations
 from vlascope.store.atomic import completed
 from vlascope.store.tables import read_table, write_tables
@@ -61,7 +61,7 @@ def test_a_damaged_file_is_noticed(tmp_path, damage):
 
 def test_a_later_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(episodes, "FORMAT_VERSION", 99)
+        patch.setattr(archives, "FORMAT_VERSION", 99)
         EpisodeStore(tmp_path).write_frames("abc", VIEW, FRAMES, "toy")
     with pytest.raises(StoreError, match="format 99"):
         EpisodeStore(tmp_path).read_frames("abc", VIEW)

@@ -1,14 +1,19 @@
 """What every family of policies must do. A family's tests inherit these, and give a `policy` fixture and `words`."""
 
+import dataclasses
+
 import numpy as np
 import pytest
+import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 import vlascope
-from vlascope import EpisodeKey, Prompt, Site
-from vlascope.errors import CheckpointError
+from vlascope import Add, Edit, EpisodeKey, Patch, Prompt, Site
+from vlascope.errors import CheckpointError, TapError
 from vlascope.policies.inputs import camera_group
 from vlascope.policies.policy import as_queries
 from vlascope.policies.protocol import BatchShape
+from vlascope.taps.sites import reaches_action
 
 INSTRUCTIONS = ["turn on the stove", "open the top drawer and put the bowl inside", "put the bowl on the plate"]
 
@@ -61,6 +66,24 @@ def top(policy, tokens="last"):
 
 def assert_close(found, expected, tolerance=1e-4):
     np.testing.assert_allclose(found, expected, atol=tolerance * np.abs(expected).max())
+
+
+def pushes(policy, dose=1.0):
+    """An edit in each stream's first and last phase, at its first and a later layer, for two token groups."""
+    streams, sites = policy.checkpoint.streams, []
+    for name, stream in streams.items():
+        for phase in sorted({min(stream.tokens), max(stream.tokens), next(iter(stream.tokens))}):
+            groups = [group for group in (stream.tokens[phase][0], "instruction") if group in stream.tokens[phase]]
+            sites += [Site(name, layer, group, phase) for layer in {0, stream.layers - 2} for group in groups]
+    means = policy.capture(QUERIES[:1], sites)
+    return [
+        Edit(site, Add(np.random.default_rng(n).normal(size=means[site].shape[1])), dose)
+        for n, site in enumerate(sites)
+    ]
+
+
+def edited(queries, *edits):
+    return [dataclasses.replace(query, edits=edits) for query in queries]
 
 
 class ReaderContract:
@@ -136,3 +159,72 @@ class ActorContract(ReaderContract):
 
     def test_batched_actions_equal_single_ones(self, policy):
         assert_close(policy.respond(QUERIES).actions, [policy.respond([query]).actions[0] for query in QUERIES])
+
+    def test_a_zero_dose_is_bit_identical_to_no_edit(self, policy):
+        spies = [Spy(top(policy, "all")) for _ in range(2)]
+        zero = policy.respond(edited(QUERIES, *pushes(policy, dose=0)), spies[:1])
+        np.testing.assert_array_equal(zero.actions, policy.respond(QUERIES, spies[1:]).actions)
+        np.testing.assert_array_equal(spies[0].hidden, spies[1].hidden)
+        assert {landing.landed for row in zero.landings for landing in row} == {0}
+
+    def test_rows_with_different_edits_equal_separate_runs(self, policy):
+        edits = pushes(policy)
+        queries = [*edited(QUERIES[:1], edits[0], edits[-1]), QUERIES[1], *edited(QUERIES[2:], edits[len(edits) // 2])]
+        together, plain = policy.respond(queries).actions, policy.respond(QUERIES).actions
+        assert_close(together, [policy.respond([query]).actions[0] for query in queries])
+        assert [np.abs(row).max() > 1e-3 for row in together - plain] == [True, False, True]
+
+    def test_the_reusing_sweep_equals_full_recomputation(self, policy):
+        edits = pushes(policy)
+        # Late edits come first and last, so that an early one would show if it had spoilt the tape.
+        variants = [edited(QUERIES, *each) for each in [*zip(edits[::-1]), (), *zip(edits), (edits[0], edits[-1])]]
+        swept = vlascope.sweep(policy, variants, rows=2)
+        full = np.array([policy.respond(queries).actions for queries in variants])
+        assert_close(swept.actions, full)
+        assert len(np.unique(full.reshape(len(full), -1), axis=0)) > len(edits) / 2
+
+    def test_a_sweep_saves_what_lies_before_the_edit(self, policy):
+        edit = [edit for edit in pushes(policy) if edit.site.layer][-1]
+        work = []
+        for count in (1, 5):
+            with FlopCounterMode(display=False) as counter:
+                vlascope.sweep(policy, [edited(QUERIES, edit)] * count)
+            work.append(counter.get_total_flops())
+        assert (work[1] - work[0]) / 4 < 0.6 * work[0]
+
+    def test_patching_everything_from_a_donor_gives_the_donors_action(self, policy):
+        recipient = QUERIES[0]
+        pictures = {camera: OBSERVATIONS[1][camera] for camera in policy.checkpoint.view.cameras}
+        donor = dataclasses.replace(
+            recipient, observation=recipient.observation | pictures, prompt=Prompt("turn on the plate")
+        )
+        sites = [
+            Site(name, layer, "all" if "all" in groups else groups[0], phase)
+            for name, stream in policy.checkpoint.streams.items()
+            for phase, groups in stream.tokens.items()
+            for layer in range(stream.layers)
+        ]
+        sites = [site for site in sites if reaches_action(site, policy.checkpoint.streams)]
+        patches = [Edit(site, Patch(tokens)) for site, tokens in policy.donor_tokens([donor], sites).items()]
+        patched, wanted, own = policy.respond([*edited([recipient], *patches), donor, recipient]).actions
+        assert_close(patched, wanted)
+        assert np.abs(own - wanted).max() > 0.01
+
+    def test_a_site_is_refused_exactly_when_it_cannot_affect_the_action(self, policy):
+        streams, plain, refused = policy.checkpoint.streams, policy.respond(QUERIES[:1]).actions, 0
+
+        class Shove(Spy):
+            def __call__(self, hidden, mask):
+                noise = torch.randn(hidden.shape, generator=torch.Generator().manual_seed(0))
+                return torch.where(mask[..., None], 30 * hidden.std() * noise, hidden)
+
+        for site in policy.sites:
+            if site.layer >= streams[site.stream].layers - 2 and site.phase in ("prefill", "denoise0"):
+                reader = Spy(Site("backbone", streams["backbone"].layers - 1, "last"))
+                moved = not np.array_equal(policy.respond(QUERIES[:1], [Shove(site), reader]).actions, plain)
+                assert moved == reaches_action(site, streams), site
+                if not moved:
+                    refused += 1
+                    with pytest.raises(TapError, match=r"cannot affect the action: \w+"):
+                        policy.respond(edited(QUERIES, Edit(site, Add(np.ones(reader.hidden.shape[-1])))))
+        assert refused

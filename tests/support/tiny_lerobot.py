@@ -107,7 +107,7 @@ def save_dataset(folder, episodes=6, videos=True):
                     "observation.state": np.full(8, 0.5, np.float32),
                     "action": np.full(7, t, np.float32),
                     "load": np.array([episode + t / 100], np.float32),
-                    "next.success": np.array([t == length - 1 and episode < episodes - 1]),
+                    "next.success": np.array([t >= length - (9 if episode == 2 else 1) and episode < episodes - 1]),
                     "task": ("turn on the stove", "put the bowl on the plate")[episode == 1],
                 }
             )

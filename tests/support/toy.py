@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vlascope.worlds.protocol import Moment, Task
+from vlascope.worlds.protocol import Measure, Moment, Task
 
 INSTRUCTIONS = ("turn on the stove", "put the bowl on the plate", "open the top drawer and put the bowl inside")
 
@@ -21,6 +21,7 @@ class Toy:
     tasks = tuple(Task(text, 50) for text in INSTRUCTIONS)
     step_limit = 30
     labels = {"phase": ("early", "late"), "height": None}  # noqa: RUF012
+    measures = {"forward": Measure((0,)), "speed": Measure((0, 1, 2))}  # noqa: RUF012
     main_camera = "agentview_image"
     packages = ("numpy",)
 

@@ -23,6 +23,7 @@ def test_a_data_set_becomes_records(tmp_path, videos):
         EpisodeKey(0, 2),
     ]
     assert [record.success for record in records] == [True, True, True, False]
+    assert records[2].steps == 26 - 8  # it went on recording after its success
 
     record, frames = records[1], store.read_frames(names[1], None)
     assert (record.prompt["text"], record.query_steps.tolist()) == ("put the bowl on the plate", [0, 5, 10, 15, 20])

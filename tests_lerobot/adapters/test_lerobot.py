@@ -140,6 +140,20 @@ def test_a_base_model_without_statistics_must_borrow_them(policy, folder):
     np.testing.assert_array_equal(borrowing.respond(QUERIES).actions, policy.respond(QUERIES).actions)
 
 
+def test_slots_hold_the_cameras_that_training_renamed_to_them(policy, folder):
+    first, second = (f"observation.images.{slot}" for slot in policy.checkpoint.cameras)
+    config, pipeline = (json.loads((folder / f"{name}.json").read_text()) for name in ("config", "policy_preprocessor"))
+    config["input_features"][first]["shape"] = [64, 64, 3]  # as some data sets leave it
+    pipeline["steps"][0]["config"]["rename_map"] = {
+        "observation.images.image2": first,
+        "observation.images.image": second,
+    }
+    for name, content in {"config": config, "policy_preprocessor": pipeline}.items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    view = vlascope.load_policy(folder).checkpoint.view
+    assert (view.cameras, view.size) == (("robot0_eye_in_hand_image", "agentview_image"), 64)
+
+
 def test_a_wrong_camera_slot_or_robot_is_named(policy):
     with pytest.raises(CheckpointError, match=r"no camera 'front'. Its cameras are: (image|camera1)"):
         vlascope.load_policy(policy.checkpoint.spec.name, cameras={"front": "agentview_image"})

@@ -38,7 +38,16 @@ def test_rollout_extraction_and_probe_in_libero(folder, kind):
     captures = [{}, {"stream": "expert", "phase": "denoise2"}, {"stream": "vision", "layers": [1]}]
     progress = {"episodes": 4, "target": "distance", "captures": captures}
     world = {"name": "libero", "max_steps": 12}
-    decoding = run(folder, kind, {"checkpoint": kind, "world": world, "tasks": [0], "studies": {"progress": progress}})
+    decoding = run(
+        folder,
+        kind,
+        {
+            "checkpoint": {"name": kind, "dtype": "float32"},
+            "world": world,
+            "tasks": [0],
+            "studies": {"progress": progress},
+        },
+    )
     assert set(decoding["capture"]) == {"backbone.all.prefill", "expert.action.denoise2", "vision.image.prefill"}
     assert np.isfinite(decoding["estimate"]).all()
 
@@ -53,7 +62,7 @@ def test_rollout_extraction_and_probe_in_libero(folder, kind):
 def test_a_robots_data_set_is_probed(folder):
     cameras = {"camera1": "observation.images.top", "camera2": "observation.images.hand"}
     experiment = {
-        "checkpoint": {"name": "smolvla", "cameras": cameras},
+        "checkpoint": {"name": "smolvla", "dtype": "float32", "cameras": cameras},
         "source": {"lerobot": "robot", "stride": 2},
         "studies": {"progress": {}},
     }

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vlascope.policies.protocol import Query, Response
+from vlascope.taps.edits import Landing
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Answer:
     actions: np.ndarray  # [chunk, action]
     tokens: np.ndarray
     strays: int
+    landings: tuple[Landing, ...]
     seconds: float  # this query's share of the time since the batch before
 
 
@@ -69,5 +71,11 @@ class Batcher:
                 for row, (_, answer) in enumerate(batch):
                     if not answer.cancelled():
                         answer.set_result(
-                            Answer(response.actions[row], response.tokens[row], response.strays[row], share)
+                            Answer(
+                                response.actions[row],
+                                response.tokens[row],
+                                response.strays[row],
+                                response.landings[row],
+                                share,
+                            )
                         )

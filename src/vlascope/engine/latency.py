@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from vlascope.engine.loading import load_subject
+from vlascope.engine.loading import load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.trials import Setup, Trial
 from vlascope.engine.workers import Workers
@@ -15,9 +15,9 @@ from vlascope.policies.protocol import Query
 WARM_UP, REPEATS = 3, 20
 
 
-def measure(output: Path, setup: Setup, trials: Mapping[str, Trial], machine: Machine) -> None:
+def measure(output: Path, setup: Setup, trials: Mapping[str, Trial], device: str, machine: Machine) -> None:
     """Save, by name, the seconds that queries of each trial's first observation took, and the steps that one gives."""
-    policy = load_subject(setup.subject, machine.device, threads=machine.cores)
+    policy = load_subject(setup.subject, device, threads=machine.cores)
     queries = {}
     with Workers(setup.world, dataclasses.replace(machine, cores=1)) as workers:
         for name, trial in trials.items():
@@ -31,5 +31,9 @@ def measure(output: Path, setup: Setup, trials: Mapping[str, Trial], machine: Ma
             began = time.perf_counter()
             response = policy.respond([query])
             seconds.append(time.perf_counter() - began)
-        timings[name] = {"query_seconds": seconds[WARM_UP:], "steps_per_query": response.actions.shape[1]}
+        timings[name] = {
+            "query_seconds": seconds[WARM_UP:],
+            "steps_per_query": response.actions.shape[1],
+            "hardware": provenance(setup.subject, policy)["hardware"],
+        }
     output.write_text(json.dumps(timings))

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from vlascope.engine.trials import Subject
+from vlascope.engine.trials import MODEL_LIBRARIES, Subject
 from vlascope.policies.policy import Policy
 
 
@@ -26,5 +26,9 @@ def provenance(subject: Subject, policy: Policy) -> dict[str, Any]:
         "device": "cpu" if on_cpu else "cuda",
         "hardware": f"{platform.machine()} CPU" if on_cpu else torch.cuda.get_device_name(policy.device),
         "threads": torch.get_num_threads(),
-        "libraries": {name: metadata.version(name) for name in ("numpy", "torch", "transformers")},
+        "libraries": {
+            name: found.version
+            for name in ("numpy", "torch", *MODEL_LIBRARIES)
+            for found in metadata.distributions(name=name)
+        },
     }

@@ -12,6 +12,6 @@ class Machine:
     timeout: float = field(default=600, compare=False)  # seconds that a simulator may take to answer
     python: str = field(default=sys.executable, compare=False)  # the one that simulators run under
 
-    def rows(self, device: str) -> int:
-        """The policy's batch size. On a CPU, a larger one is no faster and leaves more padding at a job's end."""
-        return self.batch or (4 if device == "cpu" else 32)
+    def rows(self, device: str, offline: bool = False) -> int:
+        """The policy's batch size. On a CPU, a rollout's is small, so that its last episodes are not mostly padding."""
+        return self.batch or (32 if device != "cpu" else 16 if offline else 4)

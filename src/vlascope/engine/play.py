@@ -13,6 +13,7 @@ from vlascope.engine.trials import Trial
 from vlascope.engine.workers import Worker
 from vlascope.policies.protocol import Query
 from vlascope.store.records import Record
+from vlascope.taps.edits import History, Landing
 from vlascope.worlds.protocol import Moment, Observation, View
 
 
@@ -33,17 +34,19 @@ class Row:
         moments: list[Moment] = [self.physics.call("start", self.number, key)]
         actions: list[np.ndarray] = []
         frames, steps, seeds, answers = [], [], [], []
-        success = False
+        success, history = False, History()
         while not success and len(actions) < self.step_limit:
             frames.append(self.painter.call("render", key.task, moments[-1].pose, self.view))
             steps.append(len(actions))
             seeds.append(key.seed_for("noise", len(actions)))
-            answers.append(self.ask(Query({**moments[-1].sensors, **frames[-1]}, trial.prompt, seeds[-1])))
+            observation = {**moments[-1].sensors, **frames[-1]}
+            answers.append(self.ask(Query(observation, trial.prompt, seeds[-1], trial.edits, history)))
             chunk = answers[-1].actions[: self.step_limit - len(actions)]
             taken = self.physics.call("advance", self.number, chunk)
             moments += taken
             actions.extend(chunk[: len(taken)])
             success = bool(moments[-1].goals[key.task] == 1)
+            history = History(len(actions), actions[-1], tuple(landing.before for landing in answers[-1].landings))
         record = Record(
             key=key,
             prompt=dataclasses.asdict(trial.prompt),
@@ -61,8 +64,18 @@ class Row:
             noise_seeds=np.array(seeds),
             tokens=np.stack([answer.tokens for answer in answers]),
             strays=np.array([answer.strays for answer in answers]),
+            edits=stack_by_name([_edit_log(answer.landings) for answer in answers]),
         )
         return record, frames
+
+
+def _edit_log(landings: Sequence[Landing]) -> dict[str, Any]:
+    log: dict[str, Any] = {}
+    for number, landing in enumerate(landings):
+        log |= {f"before{number}": landing.before, f"after{number}": landing.after}
+        for size in ("intended", "landed"):
+            log.setdefault(size, []).append(getattr(landing, size))
+    return log
 
 
 def stack_by_name(rows: Sequence[Mapping[str, Any]]) -> dict[str, np.ndarray]:

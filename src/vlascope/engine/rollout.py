@@ -30,15 +30,22 @@ log = logging.getLogger(__name__)
 def run_block(
     output: Path, setup: Setup, trials: Sequence[Trial], store: EpisodeStore, machine: Machine, keep_frames: bool
 ) -> None:
-    """Run the block's missing episodes, then write its manifest."""
+    simulated = run_missing(setup, trials, store, machine, keep_frames)
+    write_manifest(output, map(setup.episode, trials), simulated=simulated)
+
+
+def run_missing(
+    setup: Setup, trials: Sequence[Trial], store: EpisodeStore, machine: Machine, keep_frames: bool = False
+) -> int:
+    """Run those of the trials that the store lacks, and count them."""
     episodes = {trial: setup.episode(trial) for trial in trials}
-    missing = [trial for trial in trials if episodes[trial] not in store]
+    missing = {episode: trial for trial, episode in episodes.items() if episode not in store}
     if missing:
         with Workers(setup.world, machine) as workers:
             policy = load_subject(setup.subject, machine.device, threads=max(1, machine.cores // 2))
             shape = _batch_shape(policy, machine, episodes, store)
-            roll_out(setup, policy, shape, workers, missing, store, keep_frames)
-    write_manifest(output, episodes.values(), simulated=len(missing))
+            roll_out(setup, policy, shape, workers, missing.values(), store, keep_frames)
+    return len(missing)
 
 
 def roll_out(

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from vlascope.digests import digest
 from vlascope.policies.protocol import Checkpoint, Prompt
 from vlascope.policies.spec import DType
+from vlascope.taps.edits import Edit
 from vlascope.worlds.protocol import EpisodeKey, World
+
+MODEL_LIBRARIES = ("transformers", "timm", "lerobot")  # an upgrade of one can change what a policy computes
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,7 @@ class Subject:
 
     checkpoint: Checkpoint = field(compare=False)
     weights: str  # the digest of its files, or their revisions on the hub
-    code: str  # the digest of its family's adapter and of its settings
+    code: str  # the digest of its family's adapter, its libraries' versions and its settings
     dtype: DType
     statistics: str | None
 
@@ -23,6 +26,7 @@ class Subject:
 class Trial:
     key: EpisodeKey
     prompt: Prompt
+    edits: tuple[Edit, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)

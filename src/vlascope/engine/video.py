@@ -33,7 +33,7 @@ def film(
         for name, episode in episodes.items():
             record = store.read(episode)
             frames = workers.draw(record.key.task, [*record.poses], view, upright=True)[view.cameras[0]]
-            encode(output / f"{name}.mp4", _captioned(frames, record, world, f"{policy}: {name}"))
+            encode(output / f"{name}.mp4", captioned(frames, record, world, f"{policy}: {name}"))
 
 
 def encode(path: Path, pictures: Iterable[Image.Image]) -> None:
@@ -47,7 +47,7 @@ def encode(path: Path, pictures: Iterable[Image.Image]) -> None:
         container.mux(stream.encode())
 
 
-def _captioned(frames: np.ndarray, record: Record, world: World, title: str) -> Iterator[Image.Image]:
+def captioned(frames: np.ndarray, record: Record, world: World, title: str) -> Iterator[Image.Image]:
     size = frames.shape[1]
     line = 2 * max(size // 46, 4)  # even, as the codec needs
     font = ImageFont.load_default(0.85 * line)

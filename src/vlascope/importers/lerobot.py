@@ -51,6 +51,11 @@ def _import(
     name = f"Episode {columns['episode_index'][0]} of {dataset.path}"
     if len(rows) < 2 or len(set(columns["task_index"])) > 1:
         raise DataError(f"{name} must have at least two frames and one instruction throughout.")
+    if (
+        _SUCCESS in columns and columns[_SUCCESS].any()
+    ):  # it ends at success, as a rollout does, or `remaining` is wrong
+        rows = rows[: int(columns[_SUCCESS].argmax()) + 2]
+        columns = {name: values[: len(rows)] for name, values in columns.items()}
     steps = query_steps(len(rows), dataset.stride)
     items = [source[rows[step]] for step in steps]
     own = {name: values for name, values in columns.items() if name not in _BOOKKEEPING and values.dtype != object}

@@ -1,6 +1,5 @@
 """LIBERO's demonstrations: one HDF5 file a task, as published or as OpenVLA regenerates them."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from vlascope.importers.dataset import Dataset
 from vlascope.importers.storing import query_steps, store_imported
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.manifests import write_manifest
+from vlascope.store.walking import files_in
 from vlascope.worlds.libero.world import instruction_of
 from vlascope.worlds.protocol import EpisodeKey
 
@@ -22,7 +22,11 @@ _CAMERAS = {"agentview_image": "agentview_rgb", "robot0_eye_in_hand_image": "eye
 
 def import_episodes(output: Path, dataset: Dataset, per_task: int, store: EpisodeStore) -> None:
     """Tasks are numbered in the order of their files' names, and a demonstration's number is its initial state."""
-    files: Sequence[Path] = [dataset.path] if dataset.path.is_file() else sorted(dataset.path.rglob("*.hdf5"))
+    files = (
+        [dataset.path]
+        if dataset.path.is_file()
+        else [*filter(lambda file: file.match("*.hdf5"), files_in(dataset.path))]
+    )
     if not files:
         raise DataError(f"{dataset.path} holds no .hdf5 file.")
     episodes = []

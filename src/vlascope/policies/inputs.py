@@ -10,11 +10,11 @@ STATE = "observation.state"
 
 
 def frame(observation: Observation, camera: str) -> np.ndarray:
-    """LIBERO's frames are turned half way round, as in every fine-tune's data. A data set's are taken as they are."""
+    """robosuite's `<camera>_image` is turned half way round, as in every fine-tune's data. A data set's is not."""
     image = _read(observation, camera)
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3:
         raise ValueError(f"{camera} must be uint8 [height, width, 3], not {image.dtype} {list(image.shape)}.")
-    return image[::-1, ::-1] if camera in LIBERO_CAMERAS.values() else image
+    return image[::-1, ::-1] if camera.endswith("_image") and "." not in camera else image
 
 
 def camera_group(camera: str) -> str:

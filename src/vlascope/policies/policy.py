@@ -1,5 +1,6 @@
 """A loaded policy: one family's adapter, with the padding and the checks that all families share."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +15,11 @@ from vlascope.policies.catalogue import choose_statistics, find_checkpoint
 from vlascope.policies.protocol import Adapter, BatchShape, Checkpoint, Prompt, Query, Response
 from vlascope.policies.sources import Locator, download_weights
 from vlascope.policies.spec import DType, PolicySpec
-from vlascope.taps.hooks import Hooks, MeanTap, Tap
-from vlascope.taps.sites import Site, check_site
+from vlascope.taps.editing import edit_taps
+from vlascope.taps.edits import Edit, History
+from vlascope.taps.hooks import Hooks, Tap, Tape
+from vlascope.taps.readers import MeanTap, TokenTap
+from vlascope.taps.sites import Site, check_editable, check_site
 from vlascope.worlds.protocol import EpisodeKey, Observation
 
 
@@ -47,13 +51,12 @@ class Policy:
         observations: Sequence[Observation],
         prompts: Sequence[str | Prompt],
         keys: Sequence[EpisodeKey] | None = None,
+        edits: Sequence[Edit | Sequence[Edit]] | None = None,
+        history: Sequence[History] | None = None,
     ) -> np.ndarray:
-        """Simulator-ready actions as [row, chunk, action]. A plain string is an instruction."""
-        if not self.checkpoint.acts:
-            raise CheckpointError(
-                f"{self.checkpoint.spec.name} is a bare backbone. It has activations, but no actions."
-            )
-        return self.respond(as_queries(observations, prompts, keys)).actions
+        """Simulator-ready actions as [row, chunk, action]. Each list has an entry a row; a string is an instruction."""
+        self._require_actions()
+        return self.respond(as_queries(observations, prompts, keys, edits, history)).actions
 
     def activations(
         self,
@@ -79,33 +82,83 @@ class Policy:
                 )
         return means
 
-    def respond(self, queries: Sequence[Query], taps: Sequence[Tap] = (), shape: BatchShape | None = None) -> Response:
+    def donor_tokens(
+        self, queries: Sequence[Query], sites: Sequence[Site], rows: int = 16
+    ) -> dict[Site, list[np.ndarray]]:
+        """For a `Patch`: each query's [token, hidden] at each site."""
+        found: dict[Site, list[np.ndarray]] = {site: [] for site in sites}
+        for start in range(0, len(queries), rows):
+            taps = [TokenTap(site) for site in found]
+            self.respond(queries[start : start + rows], taps)
+            for tap in taps:
+                found[tap.site] += tap.tokens
+        return found
+
+    def respond(
+        self,
+        queries: Sequence[Query],
+        taps: Sequence[Tap] = (),
+        shape: BatchShape | None = None,
+        tape: Tape | None = None,
+    ) -> Response:
+        """A `tape` may be passed again only with the same queries, whatever their edits, at the same shape."""
         for tap in taps:
             check_site(tap.site, self.checkpoint.streams)
+        for site in {edit.site for query in queries for edit in query.edits}:
+            self._require_actions()
+            check_editable(site, self.checkpoint.streams)
         rows = len(queries)
         shape = shape or self.shape_for(rows, (query.prompt for query in queries))
-        hooks = Hooks(taps)
+        editors = [edit_taps(row, query.edits, query.history) for row, query in enumerate(queries)]
+        hooks = Hooks(taps, itertools.chain(*editors), tape)
         with torch.inference_mode():
             padded = [*queries, *[queries[0]] * (shape.rows - rows)]
             response = self.adapter.respond(padded, shape.prompt_tokens, hooks)
         hooks.check()
         if not np.isfinite(response.actions).all():
             raise CheckpointError(f"{self.checkpoint.spec.name} gave an action that is not finite.")
-        return Response(response.actions[:rows], response.tokens[:rows], response.strays[:rows])
+        landings = [tuple(tap.landing() for tap in of_row) for of_row in editors]
+        return Response(response.actions[:rows], response.tokens[:rows], response.strays[:rows], landings)
+
+    def _require_actions(self) -> None:
+        if not self.checkpoint.acts:
+            raise CheckpointError(
+                f"{self.checkpoint.spec.name} is a bare backbone, so it has no action to give or steer."
+            )
 
     def shape_for(self, rows: int, prompts: Iterable[Prompt]) -> BatchShape:
         return BatchShape(rows, max(map(self.adapter.prompt_length, set(prompts))))
 
 
 def as_queries(
-    observations: Sequence[Observation], prompts: Sequence[str | Prompt], keys: Sequence[EpisodeKey] | None = None
+    observations: Sequence[Observation],
+    prompts: Sequence[str | Prompt],
+    keys: Sequence[EpisodeKey] | None = None,
+    edits: Sequence[Edit | Sequence[Edit]] | None = None,
+    history: Sequence[History] | None = None,
 ) -> list[Query]:
-    if isinstance(prompts, str) or len(prompts) != len(observations) or not len(prompts):
-        raise ValueError("Give a list of observations and a list of as many prompts.")
+    rows = len(observations)
+    if (
+        isinstance(prompts, str)
+        or not rows
+        or {len(each) for each in (prompts, keys, edits, history) if each} != {rows}
+    ):
+        raise ValueError("Give a list of observations, and one prompt (and key, edit or history) for each.")
     return [
-        Query(observation, Prompt(prompt) if isinstance(prompt, str) else prompt, key.seed_for("noise", 0))
-        for observation, prompt, key in zip(
-            observations, prompts, keys or [EpisodeKey(0, 0)] * len(prompts), strict=True
+        Query(
+            observation,
+            Prompt(prompt) if isinstance(prompt, str) else prompt,
+            key.seed_for("noise", past.step),
+            (own,) if isinstance(own, Edit) else tuple(own),
+            past,
+        )
+        for observation, prompt, key, own, past in zip(
+            observations,
+            prompts,
+            keys or [EpisodeKey(0, 0)] * rows,
+            edits or [()] * rows,
+            history or [History()] * rows,
+            strict=True,
         )
     ]
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from vlascope.policies.sources import Source
 from vlascope.policies.spec import DType, PolicySpec
+from vlascope.taps.edits import Edit, History, Landing
 from vlascope.taps.sites import Stream
 from vlascope.worlds.protocol import Observation, View
 
@@ -35,6 +36,8 @@ class Query:
     observation: Observation
     prompt: Prompt
     noise_seed: int = 0  # the only randomness that a policy may use
+    edits: tuple[Edit, ...] = ()
+    history: History = History()  # noqa: RUF009 (frozen)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Response:
     actions: np.ndarray  # [row, chunk, action], ready for the simulator
     tokens: np.ndarray  # [row, token] generated ids; none for a policy that generates no text
     strays: np.ndarray  # [row] how many of those are not action tokens
+    landings: Sequence[tuple[Landing, ...]] = ()  # for each row and edit; an adapter leaves this to its caller
 
     @classmethod
     def of_actions(cls, actions: np.ndarray) -> "Response":

@@ -8,7 +8,7 @@ from typing import Literal
 from vlascope.errors import CheckpointError
 
 DType = Literal["float32", "bfloat16"]
-_FOR_EVERY_FAMILY = {"name", "family", "dtype", "untrained", "cameras"}
+_FOR_EVERY_FAMILY = {"name", "label", "family", "dtype", "untrained", "cameras"}
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class PolicySpec:
     """Names do not count toward a result's key. The content that they lead to does."""
 
     name: str = field(compare=False)  # a bundled name, a folder, or a hub name with an optional @revision
+    label: str | None = field(default=None, compare=False)  # what figures and tables call it
     family: str | None = None  # the import path of a family of your own
     dtype: DType | None = None  # the checkpoint's own when left out
     untrained: bool = False  # the same architecture with seeded random weights

@@ -1,9 +1,6 @@
 """The episode store: one file for a record, and one for each view of its queries."""
 
 import dataclasses
-import json
-import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from vlascope.digests import digest
-from vlascope.errors import StoreError
-from vlascope.store.atomic import completed
+from vlascope.store.archives import load_archive, save_archive
 from vlascope.store.records import Record
 from vlascope.worlds.protocol import EpisodeKey, View
 
-FORMAT_VERSION = 1
-_GROUPS = ("sensors", "labels")
+_REMEDY = "Delete it, then run `snakemake --forcerun rollout`, which simulates only what is missing."
+_GROUPS = ("sensors", "labels", "edits")
 
 
 @dataclass(frozen=True)
@@ -48,10 +44,10 @@ class EpisodeStore:
                 arrays[field.name] = value
             else:
                 header[field.name] = value
-        _save(self.path(episode), header, arrays)
+        save_archive(self.path(episode), header, arrays)
 
     def read(self, episode: str) -> Record:
-        header, arrays = _load(self.path(episode))
+        header, arrays = load_archive(self.path(episode), _REMEDY)
         groups: dict[str, Any] = {group: {} for group in _GROUPS}
         for name in [name for name in arrays if "/" in name]:
             group, member = name.split("/", 1)
@@ -60,29 +56,8 @@ class EpisodeStore:
         return Record(**fields)
 
     def write_frames(self, episode: str, view: View | None, frames: Mapping[str, np.ndarray], renderer: str) -> None:
-        _save(self.frames_path(episode, view), {"view": view, "renderer": renderer}, frames)
+        save_archive(self.frames_path(episode, view), {"view": view, "renderer": renderer}, frames)
 
     def read_frames(self, episode: str, view: View | None) -> dict[str, np.ndarray]:
         """By camera, as [query, y, x, channel]. Imported frames have no view."""
-        return _load(self.frames_path(episode, view))[1]
-
-
-def _save(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION, **header}, default=dataclasses.asdict)
-    with completed(path) as partial:
-        np.savez_compressed(partial, allow_pickle=False, header=np.array(text), **arrays)
-
-
-def _load(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    try:
-        with path.open("rb") as stream, np.load(stream) as archive:  # the archive checks each member's CRC
-            arrays = dict(archive)
-        header = json.loads(arrays.pop("header").item())
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise StoreError(
-            f"{path} is missing or damaged ({error}). Delete it, then run `snakemake --forcerun rollout`, "
-            "which simulates only what is missing."
-        ) from error
-    if (version := header.pop("format_version")) != FORMAT_VERSION:
-        raise StoreError(f"{path} has format {version}, and this release reads {FORMAT_VERSION}. Upgrade vlascope.")
-    return header, arrays
+        return load_archive(self.frames_path(episode, view), _REMEDY)[1]

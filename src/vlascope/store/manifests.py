@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from vlascope.store.episodes import FORMAT_VERSION
+from vlascope.store.archives import FORMAT_VERSION
 
 
 def write_manifest(path: Path, episodes: Iterable[str], **details: Any) -> None:

@@ -1,7 +1,7 @@
 """One episode, as it is stored."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,8 @@ class Record:
     noise_seeds: np.ndarray  # [query]
     tokens: np.ndarray  # [query, token]
     strays: np.ndarray  # [query] generated tokens that are not action tokens
+    # [query, hidden] `before<n>` and `after<n>` for edit n, and [query, edit] `intended` and `landed`
+    edits: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def steps(self) -> int:

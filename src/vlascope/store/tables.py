@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 _FORMULA_START = r"^(?='*[=+\-@\t\r])"
+_NAMES = ("policy", "target", "episode")  # text, even when it is all digits
 _ESCAPED = r"^'(?='*[=+\-@\t\r])"
 
 
@@ -18,14 +19,13 @@ def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
 
 
 def read_table(folder: Path, name: str) -> pd.DataFrame:
-    table = pd.read_csv(folder / f"{name}.csv", keep_default_na=False, na_values=[""])
+    table = pd.read_csv(folder / f"{name}.csv", keep_default_na=False, na_values=[""], dtype=dict.fromkeys(_NAMES, str))
     return table.replace(_ESCAPED, "", regex=True)
 
 
 def publish_tables(output: Path, folder: Path) -> None:
-    output.mkdir()
-    for table in folder.glob("*.csv"):
-        shutil.copyfile(table, output / table.name)
+    """Copies a study's tables and its small files."""
+    shutil.copytree(folder, output, ignore=shutil.ignore_patterns("*.zarr"), copy_function=shutil.copyfile)
 
 
 def merge_tables(output: Path, tables: Sequence[Path]) -> None:

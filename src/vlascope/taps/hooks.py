@@ -1,14 +1,17 @@
 """Routes each block's output to the taps that asked for it, and counts every visit."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Protocol
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, Protocol, TypeVar
 
-import torch
 from torch import Tensor
 
 from vlascope.errors import TapError
 from vlascope.taps.sites import Site
+
+Value = TypeVar("Value")
+Place = tuple[str, int, str]  # stream, layer and phase
+Tape = dict[Hashable, Any]  # what one batch of queries computes when nothing is edited
 
 
 class Tap(Protocol):
@@ -20,18 +23,23 @@ class Tap(Protocol):
 
 
 class Hooks:
-    """Serves one batch of queries. An adapter calls it after every block."""
+    """Serves one batch of queries. An adapter calls it after every block. At one place, editors go before readers."""
 
-    def __init__(self, taps: Iterable[Tap] = ()) -> None:
-        self._taps: dict[tuple[str, int, str], list[Tap]] = defaultdict(list)
-        for tap in taps:
-            self._taps[tap.site.stream, tap.site.layer, tap.site.phase].append(tap)
-        self._visits: Counter[tuple[str, int, str]] = Counter()
+    def __init__(self, readers: Iterable[Tap] = (), editors: Iterable[Tap] = (), tape: Tape | None = None) -> None:
+        self.tape, self._editors = tape, [*editors]
+        self._taps: dict[Place, list[Tap]] = defaultdict(list)
+        for tap in (*self._editors, *readers):
+            self._taps[_place(tap.site)].append(tap)
+        self._edited_places = {_place(tap.site) for tap in self._editors}
+        self._visits: Counter[Place] = Counter()
+        self._edited = False
 
     def __call__(self, stream: str, layer: int, phase: str, hidden: Tensor, masks: Mapping[str, Tensor]) -> Tensor:
         place = stream, layer, phase
         if place in self._taps:
             self._visits[place] += 1
+            if place in self._edited_places:
+                hidden, self._edited = hidden.clone(), True  # editors work in place, and the tape may hold this
             for tap in self._taps[place]:
                 hidden = tap(hidden, masks[tap.site.tokens])
         return hidden
@@ -44,17 +52,21 @@ class Hooks:
             if self._visits[place] != 1:
                 raise TapError(f"The hook at {taps[0].site} fired {self._visits[place]} times in one query, not once.")
 
+    def remember(self, key: Hashable, compute: Callable[[], Value], out_of_reach: bool = False) -> Value:
+        """Take a result from the tape if no edit has acted yet, or if it is `out_of_reach` of those that have."""
+        if self.tape is None or (self._edited and not out_of_reach):
+            return compute()
+        if key not in self.tape:
+            self.tape[key] = compute()
+        return self.tape[key]
 
-class MeanTap:
-    """Keeps the mean over a site's tokens, in float32 on the policy's device."""
+    def untouched_tokens(self, stream: str, phase: str, masks: Mapping[str, Tensor]) -> int:
+        """Asked as a causal pass begins: how many leading tokens no edit can reach, and the tape could stand in for."""
+        groups = {tap.site.tokens for tap in self._editors if (tap.site.stream, tap.site.phase) == (stream, phase)}
+        if self.tape is None or self._edited or not groups:
+            return 0
+        return min(int(masks[group].any(dim=0).int().argmax()) for group in groups)
 
-    mean: Tensor  # [row, hidden]; NaN for a row that has no such token
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
-
-    def __call__(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        # Selecting, where a product would do, keeps a non-finite value at a padded position out of the sum.
-        total = torch.where(mask[..., None], hidden, 0).sum(dim=1, dtype=torch.float32)
-        self.mean = total / mask.sum(dim=1, keepdim=True)
-        return hidden
+def _place(site: Site) -> Place:
+    return site.stream, site.layer, site.phase

@@ -4,6 +4,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
+from unittest import mock
 
 from torch import Tensor, nn
 
@@ -56,3 +57,22 @@ def attached(
 def blocks_of(tower: nn.Module) -> list[nn.Module]:
     """A vision tower's blocks, which releases of transformers nest at different depths."""
     return [*next(module for module in tower.modules() if isinstance(module, nn.ModuleList))]
+
+
+@contextlib.contextmanager
+def remembered(hooks: Hooks, modules: Sequence[nn.Module]) -> Iterator[None]:
+    """Let the tape stand in for these modules, which must have no side effects, until an edit has acted."""
+    calls: Counter[int] = Counter()
+
+    def stand_in(number: int, forward: Callable[..., Tensor]) -> Callable[..., Tensor]:
+        def recall(*arguments: Any, **named: Any) -> Tensor:
+            calls[number] += 1
+            # A copy, because callers add to their results in place.
+            return hooks.remember((number, calls[number]), lambda: forward(*arguments, **named)).clone()
+
+        return recall
+
+    with contextlib.ExitStack() as patches:
+        for number, module in enumerate(modules if hooks.tape is not None else ()):
+            patches.enter_context(mock.patch.object(module, "forward", stand_in(number, module.forward)))
+        yield

@@ -1,7 +1,7 @@
 """Places in a policy. Nothing here needs PyTorch, so config is checked against it before any job."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from vlascope.errors import TapError
 
@@ -27,6 +27,8 @@ class Stream:
 
     layers: int
     tokens: Mapping[str, tuple[str, ...]]  # the token groups of each phase, the usual one first
+    dead: Mapping[int, tuple[str, ...]] = field(default_factory=dict)  # by layer, the groups that no action depends on
+    why_dead: str = ""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,16 @@ def check_site(site: Site, streams: Mapping[str, Stream]) -> None:
     if site.tokens not in stream.tokens[site.phase]:
         groups = ", ".join(stream.tokens[site.phase])
         raise TapError(f"The {site.stream} has no token group {site.tokens!r} in {site.phase}. It has: {groups}.")
+
+
+def reaches_action(site: Site, streams: Mapping[str, Stream]) -> bool:
+    return site.tokens not in streams[site.stream].dead.get(site.layer, ())
+
+
+def check_editable(site: Site, streams: Mapping[str, Stream]) -> None:
+    check_site(site, streams)
+    if not reaches_action(site, streams):
+        raise TapError(f"An edit at {site} cannot affect the action: {streams[site.stream].why_dead}.")
 
 
 def _stream(name: str, streams: Mapping[str, Stream]) -> Stream:

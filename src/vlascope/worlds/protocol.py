@@ -37,6 +37,18 @@ class View:
 
 
 @dataclass(frozen=True)
+class Measure:
+    """A number that describes an action: one of its dimensions, or the length of several."""
+
+    dimensions: tuple[int, ...]
+    limit: float = 1.0  # beyond it, the simulator does no more
+
+    def __call__(self, actions: np.ndarray) -> np.ndarray:
+        values = np.asarray(actions)[..., list(self.dimensions)].clip(-self.limit, self.limit)
+        return values[..., 0] if len(self.dimensions) == 1 else np.linalg.norm(values, axis=-1)
+
+
+@dataclass(frozen=True)
 class Task:
     instruction: str
     initial_states: int
@@ -93,6 +105,11 @@ class World(Protocol):
     @property
     def labels(self) -> Mapping[str, tuple[str, ...] | None]:
         """Each label's states in their natural order, or None for a number."""
+        ...
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        """What steering can aim at."""
         ...
 
     @property

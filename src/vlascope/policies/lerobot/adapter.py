@@ -19,7 +19,7 @@ from vlascope.policies.protocol import Prompt, Query, Response
 from vlascope.policies.spec import DType
 from vlascope.taps.hooks import Hooks
 from vlascope.taps.masks import full, last_of, placed, span_masks
-from vlascope.taps.modules import attached, blocks_of
+from vlascope.taps.modules import attached, blocks_of, remembered
 
 _PI05_TEXT = ("Task: ", ", State: ")  # around the instruction
 
@@ -43,6 +43,10 @@ class LeRobotAdapter:
         self._backbone, self._expert = (
             [*(block.input_layernorm for block in stack.layers[1:]), stack.norm] for stack in stacks
         )
+        # Nearly all of the arithmetic. The attention between them fills LeRobot's cache, so it always runs.
+        blocks = [block for stack in stacks for block in stack.layers]
+        self._costly = [*blocks_of(self._tower), *(block.mlp for block in blocks)]
+        self._costly += [getattr(block.self_attn, f"{part}_proj") for block in blocks for part in "qkvo"]
 
     def prompt_length(self, prompt: Prompt) -> int:  # noqa: ARG002 (pi0.5's changes with the state)
         return self._tokenising.max_length
@@ -63,6 +67,11 @@ class LeRobotAdapter:
     def _observations(self, queries: Sequence[Query]) -> dict[str, Any]:
         states = [inputs.robot_state(query.observation, self._checkpoint.state_size) for query in queries]
         batch = {inputs.STATE: torch.tensor(np.stack(states)).float(), "task": [query.prompt.text for query in queries]}
+        for slot in self._checkpoint.empty_slots:
+            if IMAGES + slot in queries[0].observation and IMAGES + slot not in self._checkpoint.view.cameras:
+                raise CheckpointError(
+                    f"The data has a camera for the slot {slot}. Name it in the checkpoint's `cameras`."
+                )
         for slot, camera in self._checkpoint.cameras.items():
             frames = torch.from_numpy(np.stack([inputs.frame(query.observation, camera) for query in queries]))
             batch[IMAGES + slot] = frames.to(self._device).permute(0, 3, 1, 2).contiguous().float() / 255
@@ -125,6 +134,7 @@ class LeRobotAdapter:
 
         with (
             mock.patch.object(model, "embed_prefix", embed_together),
+            remembered(hooks, self._costly),
             attached(hooks, "vision", blocks_of(self._tower), tower_masks, rows),
             attached(hooks, "backbone", self._backbone, lambda _: prefix_masks, rows, at_input=True),
             attached(hooks, "expert", self._expert, expert_masks, rows, self._checkpoint.phases, at_input=True),

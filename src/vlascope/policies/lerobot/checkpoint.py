@@ -53,16 +53,8 @@ class LeRobotCheckpoint:
         if not 1 <= self.actions_per_query <= config["chunk_size"]:
             raise CheckpointError(f"actions_per_query must be between 1 and {config['chunk_size']} for {spec.name}.")
         self.dtype: DType = config.get("dtype") or "bfloat16"
-        shapes = {
-            name.removeprefix(IMAGES): feature["shape"]
-            for name, feature in inputs["input_features"].items()
-            if feature["type"] == "VISUAL"
-        }
-        spare = [slot for slot in shapes if slot.startswith(_SPARE_SLOTS)]
-        usual = {slot: _LIBERO_SLOTS.get(slot, IMAGES + slot) for slot in shapes if slot not in spare}
-        chosen = spec.cameras_for(usual, spare)
-        self.cameras = {slot: chosen[slot] for slot in shapes if slot in chosen}  # in the order of the prefix
-        self.view = View(tuple(self.cameras.values()), spec.render_size or shapes[next(iter(self.cameras))][-1])
+        self.cameras, size = self._cameras(inputs["input_features"])
+        self.view = View(tuple(self.cameras.values()), spec.render_size or size)
         self.phases = tuple(
             f"denoise{step}" for step in range(config.get("num_steps") or config["num_inference_steps"])
         )
@@ -76,6 +68,27 @@ class LeRobotCheckpoint:
                 f"{self.spec.name} needs LeRobot ({error}). Run `make env-lerobot`, and use the Python that it makes."
             ) from error
         return LeRobotAdapter(self, device, dtype)
+
+    def _cameras(self, features: Mapping[str, Any]) -> tuple[dict[str, str], int]:
+        """The observation for each filled slot, in the order of the prefix, and the size that they were trained at."""
+        shapes = {
+            name.removeprefix(IMAGES): each["shape"] for name, each in features.items() if each["type"] == "VISUAL"
+        }
+        steps = self.processors.read_json("policy_preprocessor.json")["steps"]
+        renames = [pair for step in steps for pair in step.get("config", {}).get("rename_map", {}).items()]
+        # Where training renamed its data set's cameras, that says which camera a slot holds, and which slots are used.
+        trained_on = {
+            new.removeprefix(IMAGES): old.removeprefix(IMAGES) for old, new in renames if new.startswith(IMAGES)
+        }
+        trained_on = {slot: trained_on[slot] for slot in shapes if slot in trained_on}
+        trained_on = trained_on or {slot: slot for slot in shapes if not slot.startswith(_SPARE_SLOTS)}
+        usual = {slot: _LIBERO_SLOTS.get(name, IMAGES + name) for slot, name in trained_on.items()}
+        chosen = self.spec.cameras_for(usual, [slot for slot in shapes if slot not in usual])
+        if not chosen:
+            raise CheckpointError(f"{self.spec.name} lists no camera among its input_features.")
+        cameras = {slot: chosen[slot] for slot in shapes if slot in chosen}
+        self.empty_slots = [slot for slot in shapes if slot not in chosen]
+        return cameras, shapes[next(iter(cameras))][1]  # a side, whether the channels come first or last
 
     def _streams(self, config: Mapping[str, Any]) -> dict[str, Stream]:
         depths = _PI_DEPTHS
@@ -91,10 +104,22 @@ class LeRobotCheckpoint:
         images = ("image", *map(camera_group, self.view.cameras))
         prefix = ("all", *images, "prompt", "instruction", "last", *(["state"] if self.kind == "smolvla" else []))
         suffix = ("action", "all", *(["state"] if self.kind == "pi0" else []))
+        # The expert's last block reads the input of this backbone block, and nothing later.
+        last_read = (depths["expert"] - 1) * (depths["backbone"] // depths["expert"])
         return {
             "vision": Stream(depths["vision"], {"prefill": (*images, "all")}),
-            "backbone": Stream(depths["backbone"], {"prefill": prefix}),
-            "expert": Stream(depths["expert"], dict.fromkeys(self.phases, suffix)),
+            "backbone": Stream(
+                depths["backbone"],
+                {"prefill": prefix},
+                dict.fromkeys(range(last_read, depths["backbone"]), prefix),
+                "the expert reads only the keys and values that blocks compute from their inputs",
+            ),
+            "expert": Stream(
+                depths["expert"],
+                dict.fromkeys(self.phases, suffix),
+                {depths["expert"] - 1: ("state",)},
+                "after the last block, only the action tokens are used",
+            ),
         }
 
 

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import torch
 from lerobot.configs import PreTrainedConfig
 from lerobot.policies.factory import get_policy_class, make_pre_post_processors
 from torch import Tensor
 
+from vlascope.errors import CheckpointError
 from vlascope.policies import weights
 from vlascope.policies.lerobot.checkpoint import LeRobotCheckpoint
 from vlascope.policies.spec import DType
@@ -24,6 +26,8 @@ def load_network(checkpoint: LeRobotCheckpoint, device: str, dtype: DType) -> An
     policy = get_policy_class(checkpoint.kind)(config)
     if not checkpoint.spec.untrained:
         weights.fill(policy, _tensors(checkpoint, policy), checkpoint.spec.name, device, None)
+    if dtype == "bfloat16" and not any(tensor.dtype == torch.bfloat16 for tensor in policy.parameters()):
+        raise CheckpointError(f"{checkpoint.spec.name} was saved in float32. Give it `dtype: float32`.")
     # In bfloat16 both families keep some parts in float32: the pi models by a rule, and SmolVLA as it was saved.
     return (policy.float() if dtype == "float32" else policy).to(device).eval().requires_grad_(False)
 

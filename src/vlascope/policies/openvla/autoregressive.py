@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import DynamicCache
 
 from vlascope.errors import CheckpointError
 from vlascope.policies.openvla import scaling
+from vlascope.policies.openvla.attention import Past
 from vlascope.policies.openvla.checkpoint import DECODE_PHASES, OpenVLACheckpoint
 from vlascope.policies.openvla.frontend import Frontend
 from vlascope.policies.openvla.network import Pass
@@ -28,18 +28,19 @@ class OpenVLAAdapter(Frontend):
         self._vocabulary = config["text_config"]["vocab_size"] - config["pad_to_multiple_of"]
 
     def respond(self, queries: Sequence[Query], prompt_tokens: int, hooks: Hooks) -> Response:
-        hidden, masks = self.network.assemble(*self.encode(queries, prompt_tokens), hooks)
-        present, cache = masks["all"], DynamicCache()
+        pixels, prompt = hooks.remember("inputs", lambda: self.encode(queries, prompt_tokens))
+        hidden, masks = self.network.assemble(pixels, prompt, hooks)
+        present, past = masks["all"], Past()
         positions = present.cumsum(dim=1) - 1
         causal = full(hidden.shape[1], hidden.shape[1], self.device).tril()
         step = Pass("prefill", hidden, positions, present[:, None] & causal, masks | {"action": masks["last"]})
-        tokens = [self._next_token(self.network.think(step, hooks, cache))]
+        tokens = [self._next_token(self.network.think(step, hooks, past))]
         one = full(len(queries), 1, self.device)
         # Always seven: upstream would stop at an early end token, and then read part of the prompt as the action.
         for phase in DECODE_PHASES:
             present, positions = torch.cat([present, one], dim=1), positions[:, -1:] + 1
             step = Pass(phase, self.network.embed(tokens[-1]), positions, present[:, None], {"action": one})
-            tokens.append(self._next_token(self.network.think(step, hooks, cache)))
+            tokens.append(self._next_token(self.network.think(step, hooks, past)))
         return self.decode(torch.cat(tokens, dim=1).cpu().numpy())
 
     def decode(self, tokens: np.ndarray) -> Response:

@@ -1,10 +1,12 @@
 """The files of an OpenVLA or OpenVLA-OFT checkpoint, read without loading any weights."""
 
 import fnmatch
+import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from vlascope.errors import CheckpointError
+from vlascope.errors import CheckpointError, HubError
 from vlascope.policies.inputs import LIBERO_CAMERAS
 from vlascope.policies.protocol import Adapter
 from vlascope.policies.sources import Source
@@ -37,6 +39,12 @@ class OpenVLACheckpoint:
             source.path(name)
         self.shards = source.shards()
         self.heads = _heads(source)
+        # The two share a config, and OFT's backbone would decode tokens that mean nothing.
+        if not self.heads and re.search(r"(?<![a-z])oft(?![a-z])", Path(source.name).name.lower()):
+            raise (HubError if source.unreachable else CheckpointError)(
+                f"{spec.name} is named as an OFT checkpoint, but lacks action_head--*checkpoint.pt and "
+                "proprio_projector--*checkpoint.pt. Copy them too, or rename the folder if it is plain OpenVLA."
+            )
         self.statistics = _statistics(source, self.config)
         self.worlds = tuple(sorted(self.statistics))
         self.dtype: DType = "float32" if self.config.get("torch_dtype") == "float32" else "bfloat16"
@@ -59,7 +67,10 @@ class OpenVLACheckpoint:
         groups = ("action", "all", "image", *self.cameras, "prompt", "instruction", "last")
         phases: dict[str, tuple[str, ...]] = {"prefill": (*groups, "state") if self.heads else groups}
         phases |= {} if self.heads else dict.fromkeys(DECODE_PHASES, ("action",))
-        return streams | {"backbone": Stream(self.config["text_config"].get("num_hidden_layers", _LLAMA_DEPTH), phases)}
+        depth = self.config["text_config"].get("num_hidden_layers", _LLAMA_DEPTH)
+        dead = {depth - 1: ("image", *self.cameras, "instruction", "state")}
+        why = "after the last block, only the positions that the action is read from are used"
+        return streams | {"backbone": Stream(depth, phases, dead, why)}
 
 
 def tower_overrides(config: Mapping[str, Any]) -> list[dict[str, Any]]:

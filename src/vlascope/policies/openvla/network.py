@@ -1,5 +1,6 @@
 """The network that all OpenVLA checkpoints share, on stock timm and transformers, under its released names."""
 
+import functools
 import inspect
 import re
 from collections import OrderedDict
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 from transformers import LlamaConfig, LlamaForCausalLM
 
 from vlascope.policies.inputs import LIBERO_CAMERAS
+from vlascope.policies.openvla.attention import Past
 from vlascope.policies.openvla.checkpoint import TOWERS, tower_overrides
 from vlascope.policies.openvla.prompts import PromptTokens
 from vlascope.taps.hooks import Hooks
@@ -82,15 +84,33 @@ class Prismatic(nn.Module):
         masks |= {"instruction": placed(prompt.instruction, start, length), "last": last_of(masks["prompt"])}
         return torch.cat([*parts.values()], dim=1), masks
 
-    def think(self, step: Pass, hooks: Hooks, cache: Any = None) -> Tensor:
-        """The language blocks, before the final norm."""
-        llama, hidden = self.language_model.model, step.hidden
+    def think(self, step: Pass, hooks: Hooks, past: Past | None = None) -> Tensor:
+        """The language blocks, before the final norm. A pass that has a `past` is causal."""
+        llama, hidden, length = self.language_model.model, step.hidden, step.hidden.shape[1]
         rotation = llama.rotary_emb(hidden, step.positions)
-        for layer, block in enumerate(llama.layers):
-            hidden = block(
-                hidden, attention_mask=step.visible[:, None], position_embeddings=rotation, **{_CACHE: cache}
+
+        def run(layer: int, tokens: Tensor, start: int, stop: int) -> tuple[Tensor, Any]:
+            seen = step.visible.shape[-1] - (length - stop)
+            output = llama.layers[layer](
+                tokens[:, start:stop],
+                attention_mask=step.visible[:, None, start:stop, :seen],
+                position_embeddings=tuple(part[:, start:stop] for part in rotation),
+                **{_CACHE: past},
             )
-            hidden = hooks("backbone", layer, step.phase, hidden, step.masks)
+            return output, past and past.layers[layer]
+
+        # The tokens before an edit cannot see it, so a sweep runs them apart, once.
+        split = hooks.untouched_tokens("backbone", step.phase, step.masks) if past else 0
+        spans = [(0, split), (split, length)] if split else [(0, length)]
+        for layer in range(len(llama.layers)):
+            outputs = []
+            for span in spans:
+                compute = functools.partial(run, layer, hidden, *span)
+                output, pair = hooks.remember((step.phase, layer, span), compute, out_of_reach=span[1] == split)
+                outputs.append(output)
+                if past:
+                    past.layers[layer] = pair
+            hidden = hooks("backbone", layer, step.phase, torch.cat(outputs, dim=1) if split else output, step.masks)
         return hidden
 
     def _see(self, pixels: Tensor, hooks: Hooks) -> Tensor:
@@ -99,17 +119,25 @@ class Prismatic(nn.Module):
         features = []
         for index, (stream, name) in enumerate(TOWERS.items()):
             tower = self.vision_backbone[name]
-            hidden = tower._pos_embed(tower.patch_embed(pixels[:, :, index].flatten(0, 1)))
+            hidden = hooks.remember(stream, functools.partial(_patches, tower, pixels[:, :, index].flatten(0, 1)))
             prefix, spans = tower.num_prefix_tokens, {}
             for camera in [*LIBERO_CAMERAS][:cameras]:
                 spans[f"before {camera}"] = full(rows, prefix, pixels.device)
                 spans[camera] = full(rows, hidden.shape[1] - prefix, pixels.device)
             masks = span_masks(spans, LIBERO_CAMERAS)
             for layer, block in enumerate(tower.blocks[:-1]):
-                by_row = block(hidden).reshape(rows, -1, hidden.shape[-1])
+                by_row = hooks.remember((stream, layer), functools.partial(block, hidden)).reshape(
+                    rows, -1, hidden.shape[-1]
+                )
                 hidden = hooks(stream, layer, "prefill", by_row, masks).reshape(hidden.shape)
             features.append(hidden[:, prefix:])
-        return self.projector(torch.cat(features, dim=-1)).unflatten(0, (rows, cameras))
+        return hooks.remember("projector", lambda: self.projector(torch.cat(features, dim=-1))).unflatten(
+            0, (rows, cameras)
+        )
+
+
+def _patches(tower: Any, pixels: Tensor) -> Tensor:
+    return tower._pos_embed(tower.patch_embed(pixels))
 
 
 def mlp(*widths: int) -> nn.Sequential:

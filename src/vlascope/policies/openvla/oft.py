@@ -82,7 +82,7 @@ class OFTAdapter(Frontend):
             head.to(device, self.dtype).eval().requires_grad_(False)
 
     def respond(self, queries: Sequence[Query], prompt_tokens: int, hooks: Hooks) -> Response:
-        pixels, prompt = self.encode(queries, prompt_tokens)
+        pixels, prompt = hooks.remember("inputs", lambda: self.encode(queries, prompt_tokens))
         states = np.stack([robot_state(query.observation, STATE) for query in queries])
         state = torch.tensor(scaling.normalise(states, self._statistics["proprio"])).to(self.device, self.dtype)
         outputs = self.network(pixels, state, prompt, hooks).float().cpu().numpy()

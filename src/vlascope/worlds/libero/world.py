@@ -8,7 +8,7 @@ from typing import Literal
 
 from vlascope.worlds.libero import files
 from vlascope.worlds.libero.paraphrases import PARAPHRASES
-from vlascope.worlds.protocol import Simulator, Task
+from vlascope.worlds.protocol import Measure, Simulator, Task
 
 STEP_LIMITS = {"libero_spatial": 220, "libero_object": 280, "libero_goal": 300, "libero_10": 520, "libero_90": 400}
 INITIAL_STATES = 50
@@ -42,6 +42,11 @@ class Libero:
     @property
     def labels(self) -> Mapping[str, tuple[str, ...] | None]:
         return {"phase": PHASES, "distance": None, "gripper": None, "subgoals": None}
+
+    @property
+    def measures(self) -> Mapping[str, Measure]:
+        moves = {"forward": (0,), "leftward": (1,), "upward": (2,), "speed": (0, 1, 2), "turning": (3, 4, 5)}
+        return {name: Measure(dimensions) for name, dimensions in (moves | {"closing": (6,)}).items()}
 
     def simulator(self) -> Simulator:
         from vlascope.worlds.libero.simulator import LiberoSimulator

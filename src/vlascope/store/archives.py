@@ -1,0 +1,34 @@
+"""A NumPy archive with a JSON header, a format version and a checksum on every member."""
+
+import dataclasses
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vlascope.errors import StoreError
+from vlascope.store.atomic import completed
+
+FORMAT_VERSION = 1
+
+
+def save_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **header}, default=dataclasses.asdict)
+    with completed(path) as partial, partial.open("wb") as stream:
+        np.savez_compressed(stream, allow_pickle=False, header=np.array(text), **arrays)
+
+
+def load_archive(path: Path, remedy: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        with path.open("rb") as stream, np.load(stream) as archive:
+            arrays = dict(archive)
+        header = json.loads(arrays.pop("header").item())
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise StoreError(f"{path} is missing or damaged ({error}). {remedy}") from error
+    if (version := header.pop("format_version")) != FORMAT_VERSION:
+        raise StoreError(f"{path} has format {version}, and this release reads {FORMAT_VERSION}. Upgrade vlascope.")
+    return header, arrays
