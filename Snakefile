@@ -17,6 +17,7 @@ rule all:
 include: "workflow/rules/acquire.smk"
 include: "workflow/rules/rollout.smk"
 include: "workflow/rules/extract.smk"
+include: "workflow/rules/steer.smk"
 include: "workflow/rules/analyse.smk"
 include: "workflow/rules/present.smk"
 include: "workflow/rules/train.smk"

@@ -12,3 +12,20 @@ experiments:
         captures: [{tokens: usual}, {tokens: image}, {tokens: prompt}]
       manifold:
         episodes: 50
+      steering:
+        episodes: 50
+        targets:
+          speed: # slow it down
+            direction: {label: speed}
+            outcome: speed
+            decrease: true
+            tasks: [1, 8]
+          gripper: # close it while the arm is still reaching
+            direction: {label: closing}
+            outcome: closing
+            window: {start: 0, stop: 16}
+            tasks: [1, 8]
+          task: # told to put the bowl on the plate, put it on the stove
+            direction: {label: task, toward: 1, away_from: 8}
+            goal: 1
+            tasks: [8]

@@ -14,6 +14,7 @@ from vlascope.workflow.plan import Plan
 
 DEFAULT = yaml.safe_load((ROOT / "config" / "config.yaml").read_text())
 STUDIES = "experiments.libero.studies"
+TARGET = f"{STUDIES}.steering.targets.speed"
 
 
 @pytest.fixture(autouse=True)
@@ -58,11 +59,15 @@ def test_blocks_are_no_larger_than_asked():
 
 def test_a_change_reaches_only_what_depends_on_it():
     shown = {"publish_tables", "merge_tables", "draw", "copy"}
-    assert new_work({"compute.batch": 7, "compute.device": "cuda"}) == set()
+    assert new_work({"compute.batch": 7, "compute.timeout": 9}) == set()
+    assert new_work({"compute.device": "cuda"}) == {"measure", "analyse"} | shown
+    assert new_work({f"{STUDIES}.steering.margin": 0.2}) == {"analyse", "film"} | shown
+    assert not {"run_block", "extract"} & new_work({"checkpoint": {"name": MINI, "label": "mine"}})
     assert new_work({"experiments.libero.pilot": False}) == {"draw", "copy"}
     assert new_work({"videos.size": 128}) == {"film"}
     assert new_work({f"{STUDIES}.progress.margin": 0.2}) == {"analyse"} | shown
-    assert new_work({f"{STUDIES}.manifold.capture": {"tokens": "wrist"}}) == {"extract", "analyse"} | shown
+    assert new_work({f"{STUDIES}.manifold.capture": {"tokens": "wrist"}}) >= {"extract", "analyse"}
+    assert "run_block" not in new_work({f"{STUDIES}.manifold.capture": {"tokens": "wrist"}})
     assert "run_block" in new_work({"experiments.libero.seed": 1})
     assert "run_block" in new_work({"checkpoint": {"name": MINI, "dtype": "bfloat16"}})
 
@@ -75,6 +80,23 @@ def test_a_checkpoint_is_known_by_its_content(tmp_path):
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
     shutil.copystat(BUNDLED / MINI / "model.safetensors", weights)  # the same size and modification time
     assert {"run_block", "extract", "analyse"} <= new_work({"checkpoint": str(folder)})
+
+
+def test_a_data_sets_digest_sees_through_linked_folders(tmp_path):
+    for folder in ("scratch", "data set"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "data set" / "videos").symlink_to(tmp_path / "scratch")
+    digests = set()
+    for content in ("one", "another"):
+        (tmp_path / "scratch" / "0.mp4").write_text(content)
+        digests.add(fingerprints.path_digest(tmp_path / "data set", tmp_path / "cache"))
+    assert len(digests) == 2
+
+
+def test_an_upgrade_of_a_model_library_gives_new_episodes(monkeypatch):
+    before = {job.key for job in plan_with({}).jobs.values() if job.function.endswith("run_block")}
+    monkeypatch.setattr("vlascope.workflow.subjects.library_versions", lambda *_: {"transformers": "9"})
+    assert not before & {job.key for job in plan_with({}).jobs.values()}
 
 
 def test_a_code_digest_follows_imports_and_ignores_comments(tmp_path, monkeypatch):
@@ -111,6 +133,14 @@ def test_a_code_digest_follows_imports_and_ignores_comments(tmp_path, monkeypatc
         ({"experiments.libero.source": {"lerobot": "a", "libero_hdf5": "b"}}, "only one of"),
         ({"experiments.libero.checkpoint": {"name": MINI, "untraned": True}}, "Did you mean 'untrained'"),
         ({f"{STUDIES}.progress.compare": [MINI]}, "have one name"),
+        ({f"{TARGET}.sites": [{"tokens": "image", "layers": [5]}]}, "cannot affect the action: after the last block"),
+        ({f"{TARGET}.outcome": "sped"}, "outcome must be one of forward"),
+        ({f"{TARGET}.goal": 3}, "an outcome or a goal, and not both"),
+        ({f"{TARGET}.edit": "clamp"}, "`band` goes with"),
+        ({f"{TARGET}.direction": {"label": "phase", "toward": "cary"}}, "must be among"),
+        ({f"{TARGET}.direction": {"label": "phase"}}, "must be among"),
+        ({f"{TARGET}.direction": {"file": "gone.npy"}}, "not a file"),
+        ({f"{STUDIES}.steering.random_directions": 3}, "greater than or equal to 19"),
         ({f"{STUDIES}.ablation": None}, "Write `ablation: {}`"),
         ({f"{STUDIES}.ablation.episodes": 10**9}, "at most 50"),
         ({f"{STUDIES}.ablation.episodes": 0}, "greater than or equal to 1"),

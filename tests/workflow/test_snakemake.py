@@ -13,16 +13,36 @@ from support.snakemake import snakemake
 
 import vlascope
 from vlascope.policies.sources import BUNDLED
+from vlascope.studies.steering.design import role_of
 
 AWKWARD_NAME = "=it's $HOME {a} $x$"
 CONDITIONS = ["original", "paraphrase", "blank", "no_prompt", "wrong"]
+STEERING = {
+    "episodes": 5,
+    "frames": 2,
+    "random_arms": False,
+    "targets": {
+        "lift": {
+            "direction": {"label": "upward", "method": "probe"},
+            "outcome": "upward",
+            "sites": [{"layers": [4, 5]}],
+            "window": {"start": 8, "stop": 24},
+            "tasks": [1, 6],
+        }
+    },
+}
 CONFIG = {
     "experiments": {
         "small": {
             "checkpoint": AWKWARD_NAME,
             "world": {"name": "libero", "max_steps": 96},
             "tasks": [1, 6, 7],
-            "studies": {"ablation": {"episodes": 1}, "progress": {"episodes": 5}, "manifold": {"episodes": 5}},
+            "studies": {
+                "ablation": {"episodes": 1},
+                "progress": {"episodes": 5},
+                "manifold": {"episodes": 5},
+                "steering": STEERING,
+            },
         }
     },
     "videos": {"size": 128},
@@ -65,7 +85,7 @@ def test_the_tables_hold_the_policys_known_behaviour(folder):
 
     verdicts = pd.read_csv(folder / "results/tables/verdicts.csv")
     assert ",".join(verdicts) == "study,policy,claim,verdict,estimate,ci_low,ci_high,reason"
-    assert set(verdicts["study"]) == {"ablation", "progress", "manifold"}
+    assert set(verdicts["study"]) == {"ablation", "progress", "manifold", "steering"}
     assert verdicts.set_index("claim").loc["remaining is decodable", "verdict"] == "supported"
 
 
@@ -78,7 +98,7 @@ def test_the_python_api_gives_the_workflows_numbers(folder):
     assert float(found) == pytest.approx(dimension.loc[(3, "TwoNN"), "estimate"], rel=1e-4)
 
 
-@pytest.mark.parametrize("study", ["ablation", "progress", "manifold"])
+@pytest.mark.parametrize("study", ["ablation", "progress", "manifold", "steering"])
 def test_each_figure_names_its_checkpoint(folder, study):
     assert AWKWARD_NAME in pypdf.PdfReader(folder / f"results/figures/{study}.pdf").pages[0].extract_text()
 
@@ -91,6 +111,24 @@ def test_each_condition_has_a_video_with_a_frame_for_each_step(folder):
             frames = [frame.to_ndarray(format="gray")[:128].astype(int) for frame in video.decode(video=0)]
         assert len(frames) == episodes.loc[condition, "steps"] + 1
         assert abs(frames[0] - frames[-1]).mean() > 2
+
+
+def test_a_steering_target_from_config_runs_in_closed_loop_on_episodes_that_nothing_was_fitted_on(folder):
+    tables, store = folder / "results/tables/small/steering", vlascope.EpisodeStore(folder / "results/store")
+    arms = pd.read_csv(tables / "closed_loop.csv").set_index("arm")
+    assert arms.loc["steered", "estimate"] > 0.1 > -0.1 > arms.loc["opposite sign", "estimate"]
+    assert abs(arms.loc["no edit", "estimate"]) < 0.01
+
+    (edit,) = vlascope.load_edits(tables / "edits/lift.npz")
+    steered = pd.read_csv(tables / "episodes.csv", dtype={"episode": str}).query("arm == 'steered'")
+    for record in map(store.read, steered["episode"]):
+        assert role_of(record.key) == "test"
+        in_window = (record.query_steps >= 8) & (record.query_steps < 24)
+        assert record.edits["landed"][:, 0] == pytest.approx(edit.dose * in_window, abs=1e-5)
+    with av.open(folder / "results/videos/small/steering/lift.mp4") as video:
+        frames = [frame.to_ndarray(format="gray").astype(int) for frame in video.decode(video=0)]
+    differences = [abs(frame[:128, :128] - frame[:128, 128:]).mean() for frame in frames]
+    assert differences[24] > differences[0] + 0.3  # the same start, and then apart
 
 
 def test_snakemakes_own_views_work(folder):

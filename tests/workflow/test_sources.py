@@ -122,11 +122,12 @@ def test_liberos_demonstrations_are_probed(tmp_path, simulator, mini):
 
 def test_activations_from_elsewhere_enter_at_the_probe_and_are_known_by_content(tmp_path):
     label, noise = remaining(30, 20), drift(np.random.default_rng(0), 30, 20, 8, 0.5)
-    stage = np.where(label > 0.5, "early", "late").astype(object)
+    stage = np.where(label > 0.7, 7, np.where(label > 0.3, 2, 5))  # codes, in no order
     config = only(source={"activations": "mine.zarr"}, studies={"progress": {}, "manifold": {"label": "stage"}})
     for strength, verdict in [(9, "supported"), (0, "refuted")]:
         dataset = as_dataset([noise, noise + strength * label[:, None]], 30, remaining=label, stage=stage)
         dataset.to_zarr(tmp_path / "mine.zarr", mode="w", zarr_format=2)
         assert "rule extract" not in snakemake(tmp_path, config).stdout
         assert verdicts(tmp_path)["mine", "remaining is decodable"] == verdict
-    assert pd.read_csv(tmp_path / "results/tables/mine/manifold/centroids.csv")["state"].tolist() == ["early", "late"]
+        assert verdicts(tmp_path)["mine", "stage is decodable"] == verdict
+    assert pd.read_csv(tmp_path / "results/tables/mine/manifold/centroids.csv")["state"].tolist() == [7, 2, 5]

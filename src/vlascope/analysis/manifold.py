@@ -24,8 +24,10 @@ MAX_STATES = 20
 class Manifold:
     points: pd.DataFrame  # episode, task, t, state and the axes
     centroids: pd.DataFrame  # state, steps, episodes, and each axis with its interval
-    spline: pd.DataFrame  # position from 0 to 1, and the axes; empty with fewer than two states
+    spline: pd.DataFrame  # the axes; empty with fewer than two states
     variance: pd.DataFrame  # component, share, cumulative
+    origin: np.ndarray  # [hidden]
+    axes: np.ndarray  # [axis, hidden]
 
 
 def fit_manifold(dataset: xr.Dataset, label: str, states: Sequence[str] | None = None) -> Manifold:
@@ -55,13 +57,13 @@ def fit_manifold(dataset: xr.Dataset, label: str, states: Sequence[str] | None =
 
     shares = pca.explained_variance_ratio_
     variance = pd.DataFrame({"component": range(1, len(shares) + 1), "share": shares, "cumulative": shares.cumsum()})
-    return Manifold(points, centroids, _spline(centroids[AXES].to_numpy()), variance)
+    spline = pd.DataFrame(spline_through(centroids[AXES].to_numpy()) if len(centroids) > 1 else None, columns=AXES)
+    return Manifold(points, centroids, spline, variance, pca.mean_, pca.components_[: len(AXES)])
 
 
-def _spline(centroids: np.ndarray) -> pd.DataFrame:
+def spline_through(centroids: np.ndarray) -> np.ndarray:
+    """[point, axis] along a natural cubic spline, evenly spaced in its length from chord to chord."""
     if len(centroids) < 2:
-        return pd.DataFrame(columns=["position", *AXES])
+        raise TooFewEpisodesError("A spline needs at least two states.")
     lengths = np.r_[0, np.linalg.norm(np.diff(centroids, axis=0), axis=1).cumsum()]
-    positions = np.linspace(0, 1, SPLINE_POINTS)
-    curve = CubicSpline(lengths / lengths[-1], centroids, bc_type="natural")(positions)
-    return pd.DataFrame(np.c_[positions, curve], columns=["position", *AXES])
+    return CubicSpline(lengths / lengths[-1], centroids, bc_type="natural")(np.linspace(0, 1, SPLINE_POINTS))

@@ -9,8 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from vlascope.analysis.clock import clock_predictions
+from vlascope.analysis.folds import fold_of
 from vlascope.analysis.intervals import ALPHA
-from vlascope.analysis.resampling import Resampled, bootstrap_weights, fold_of, shuffled_rows
+from vlascope.analysis.resampling import Resampled, bootstrap_weights, shuffled_rows
 from vlascope.analysis.ridge import PENALTIES, RidgeFit, nested_ridge
 from vlascope.analysis.steps import layer_matrix, step_table
 from vlascope.errors import DataError, TooFewEpisodesError
@@ -43,6 +44,8 @@ class ProbeTask:
         folds = np.unique(start_folds, return_inverse=True)[1][steps["start"]]
         weights = bootstrap_weights(starts["task"].to_numpy())
         if not (steps[target].dtype.kind not in "fiu" if classify is None else classify):
+            if steps[target].dtype.kind not in "fiub":
+                raise DataError(f"{target!r} is not a number, so it cannot be regressed.")
             values = steps[[target]].to_numpy(float)
             if not np.isfinite(values).all():
                 raise DataError(f"{target!r} has infinite values. Mark a step without a label as NaN.")

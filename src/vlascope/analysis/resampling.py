@@ -1,19 +1,11 @@
-"""Splits and resamples whose unit is the episode, never the frame."""
+"""Resamples whose unit is the episode, never the frame."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from vlascope.digests import seed_from
-
-FOLDS = 5
 DRAWS = 2000
-
-
-def fold_of(task: int | str, initial_state: int, folds: int = FOLDS) -> int:
-    """Depends on nothing else, so adding episodes moves none, and each task is spread evenly over the folds."""
-    return (seed_from("fold", str(task)) + initial_state) % folds
 
 
 def bootstrap_weights(tasks: np.ndarray, draws: int = DRAWS, seed: int = 0) -> np.ndarray:

@@ -35,19 +35,23 @@ class Verdict:
 
 
 def judge(
-    claim: str, contrasts: Sequence[Contrast], margin: float, positive_control: Callable[[], PositiveControl]
+    claim: str,
+    contrasts: Sequence[Contrast],
+    margin: float,
+    positive_control: Callable[[], PositiveControl],
+    alpha: float = ALPHA,
 ) -> Verdict:
     """The verdict's estimate and interval are those of the contrast that decides it, or comes closest to."""
 
     def report(verdict: Literal["supported", "refuted", "inconclusive"], contrast: Contrast, reason: str) -> Verdict:
         reason = f"The gain over {contrast.control} {reason}."
-        return Verdict(claim, verdict, contrast.estimate, *contrast.interval(ALPHA), reason)
+        return Verdict(claim, verdict, contrast.estimate, *contrast.interval(alpha), reason)
 
-    weakest = min(contrasts, key=lambda contrast: contrast.interval(ALPHA)[0])
-    if weakest.interval(ALPHA)[0] > margin:
+    weakest = min(contrasts, key=lambda contrast: contrast.interval(alpha)[0])
+    if weakest.interval(alpha)[0] > margin:
         return report("supported", weakest, f"is above the margin of {margin:g}")
     # Any one contrast can refute, so each gets its share of alpha.
-    shared_alpha = ALPHA / len(contrasts)
+    shared_alpha = alpha / len(contrasts)
     lowest = min(contrasts, key=lambda contrast: contrast.interval(shared_alpha)[1])
     if not lowest.interval(shared_alpha)[1] < margin:
         return report("inconclusive", weakest, f"may lie on either side of the margin of {margin:g}")

@@ -1,5 +1,7 @@
 """The panel that shows a probe's score by layer, beside its baselines."""
 
+import textwrap
+
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -20,7 +22,8 @@ def draw_decoding(axes: Axes, decoding: pd.DataFrame, metric: str) -> None:
     style.curve(axes, primary[primary["reader"] == "shuffled"], "shuffled labels", color=style.GREY, linestyle=":")
     axes.set(ylabel=_METRICS[metric], ylim=(min(0, scores["ci_low"].min()) - 0.03, 1.03))
     # Matplotlib leaves out a label that starts with an underscore, unless it is handed the lines.
-    axes.legend(axes.lines, [str(line.get_label()) for line in axes.lines], loc="best")
+    labels = [textwrap.fill(str(line.get_label()), 34) for line in axes.lines]
+    axes.legend(axes.lines, labels, loc="best")
 
 
 def capture_label(capture: str) -> str:

@@ -44,12 +44,22 @@ def series_styles() -> Iterator[dict[str, Any]]:
     return ({"color": colour, "marker": marker} for colour, marker in pairs)
 
 
+def styled() -> contextlib.AbstractContextManager[None]:
+    return mpl.rc_context(_STYLE)
+
+
 @contextlib.contextmanager
 def page(output: Path, title: str, caption: Caption, height: float, note: str) -> Iterator[Figure]:
     """A figure under its title and above its note, saved when the block ends."""
-    with mpl.rc_context(_STYLE):
+    with styled():
         figure = Figure((WIDTH, height), layout="constrained")
-        figure.suptitle(textwrap.fill(f"{title} — {caption}", 96), x=0.008, ha="left", fontsize=8.5, fontweight="bold")
+        figure.suptitle(
+            textwrap.fill(f"{title} — {caption}", 96, break_on_hyphens=False),
+            x=0.008,
+            ha="left",
+            fontsize=8.5,
+            fontweight="bold",
+        )
         figure.supxlabel(textwrap.fill(note, 158), x=0.008, ha="left", fontsize=6.2, color="#333333")
         yield figure
         figure.savefig(output, metadata={"CreationDate": None})

@@ -18,8 +18,10 @@ def open_reading(reading: Reading) -> xr.Dataset:
     return dataset if layers is None else dataset.sel(layer=sorted(set(layers)))
 
 
-def probe_and_save(dataset: xr.Dataset, target: str, path: Path, machine: Machine) -> xr.Dataset:
-    probe = fit_probe(dataset, target, device=resolve_device(machine.device))
+def probe_and_save(
+    dataset: xr.Dataset, target: str, path: Path, machine: Machine, classify: bool = False
+) -> xr.Dataset:
+    probe = fit_probe(dataset, target, classify=classify, device=resolve_device(machine.device))
     save_dataset(probe, path)
     return probe
 

@@ -14,12 +14,12 @@ from vlascope.errors import ConfigError
 from vlascope.studies.ablation.design import Ablation
 from vlascope.studies.manifold.design import Manifold
 from vlascope.studies.progress.design import Progress
-from vlascope.studies.settings import Episodes, NamedPolicy
+from vlascope.studies.settings import Episodes, Name, NamedPolicy
+from vlascope.studies.steering.design import Steering
 from vlascope.training.libero.recipe import Recipe
 from vlascope.worlds.protocol import Quality, World
 
 Value = TypeVar("Value")
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]  # it becomes a folder
 WORLDS = {"libero": "vlascope.worlds.libero.world:Libero"}
 
 
@@ -28,6 +28,7 @@ class Studies:
     ablation: Ablation | None = None
     progress: Progress | None = None
     manifold: Manifold | None = None
+    steering: Steering | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -51,11 +52,12 @@ class ResolvedExperiment:
 
 
 def resolve_experiments(settings: Settings, locate: Locator) -> list[ResolvedExperiment]:
+    find = functools.partial(FoundPolicy.of, locate=locate, interpreters=settings.compute.interpreters)
     experiments = settings.experiments
     if settings.checkpoint is not None:
         name, first = next(iter(experiments.items()))
-        experiments = {name: _swapped(first, FoundPolicy.of(settings.checkpoint, locate))}
-    resolved = [_resolve(name, experiment, locate) for name, experiment in experiments.items()]
+        experiments = {name: _swapped(first, find(settings.checkpoint))}
+    resolved = [_resolve(name, experiment, find) for name, experiment in experiments.items()]
     # Tables tell experiments apart by their policy's name.
     uses = Counter(experiment.caption.policy for experiment in resolved)
     return [each if uses[each.caption.policy] == 1 else _with_name_in_label(each) for each in resolved]
@@ -75,18 +77,15 @@ def _swapped(experiment: Experiment, policy: FoundPolicy) -> Experiment:
     suites = [suite for suite in (policy.checkpoint.worlds if policy.checkpoint else ()) if suite in STEP_LIMITS]
     if world and world.get("name") == "libero" and len(suites) == 1 and not experiment.source.rollouts_of:
         world = {**world, "suite": suites[0]}
-    # The expected success was the other checkpoint's.
-    return dataclasses.replace(experiment, checkpoint=policy.spec, world=world, gate=None)
+    return dataclasses.replace(experiment, checkpoint=policy.spec, world=world)
 
 
-def _resolve(name: str, experiment: Experiment, locate: Locator) -> ResolvedExperiment:
-    def find(spec: PolicySpec | None) -> FoundPolicy | None:
-        return FoundPolicy.of(spec, locate) if spec else None
-
-    policy, source, stage = find(experiment.checkpoint), experiment.source, None
+def _resolve(name: str, experiment: Experiment, find: Callable[[PolicySpec], FoundPolicy]) -> ResolvedExperiment:
+    policy = find(experiment.checkpoint) if experiment.checkpoint else None
+    source, stage = experiment.source, None
     if experiment.world is not None:
         world = build_world(name, experiment.world)
-        actor = find(source.rollouts_of) or policy
+        actor = find(source.rollouts_of) if source.rollouts_of else policy
         assert actor  # the schema requires a checkpoint beside a world
         if not actor.acts:
             raise ConfigError(
@@ -98,11 +97,11 @@ def _resolve(name: str, experiment: Experiment, locate: Locator) -> ResolvedExpe
     else:
         place = Path(source.path or "").absolute().name
     compare = experiment.studies.progress.compare if experiment.studies.progress else ()
-    compared = tuple(FoundPolicy.of(spec, locate) for spec in compare)
+    compared = tuple(map(find, compare))
     labels = [policy.label if policy else name, *(each.label for each in compared)]
     if len(set(labels)) < len(labels):
         raise ConfigError(
-            f"experiments.{name} compares checkpoints that have one name: {', '.join(labels)}. Rename one."
+            f"experiments.{name} compares checkpoints that have one name: {', '.join(labels)}. Give one a `label`."
         )
     return ResolvedExperiment(name, experiment, Caption(labels[0], place, experiment.pilot), policy, stage, compared)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from vlascope.digests import digest
 from vlascope.store.atomic import completed
+from vlascope.store.walking import files_in
 
 
 @functools.cache
@@ -30,9 +31,7 @@ def path_digest(path: Path, cache: Path) -> str:
     """Covers a file, or all that a folder holds outside its hidden folders."""
     if path.is_file():
         return files_digest(path.parent, [path.name], cache)
-    inside = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
-    files = [file.as_posix() for file in inside if not any(part.startswith(".") for part in file.parent.parts)]
-    return files_digest(path, sorted(files), cache)
+    return files_digest(path, [file.relative_to(path).as_posix() for file in files_in(path)], cache)
 
 
 def files_digest(folder: Path, files: Sequence[str], cache: Path) -> str:

@@ -14,6 +14,8 @@ GATE = "results/store/gates/{key}.json"
 BLOCK = "results/store/blocks/{key}.json"
 LATENCY = "results/store/latency/{key}.json"
 ACTIVATIONS = "results/activations/{experiment}/{prompt}-{key}"
+SWEEP = "results/analysis/{experiment}/sweep-{key}"
+STEERED = "results/store/steered/{key}.json"
 FINDINGS = "results/analysis/{experiment}/{study}-{key}"
 DEMONSTRATIONS = "results/training/demonstrations-{key}.npz"
 

@@ -18,8 +18,14 @@ from vlascope.workflow.studies.ablation import AblationPlan
 from vlascope.workflow.studies.context import Context, StudyPlan
 from vlascope.workflow.studies.manifold import ManifoldPlan
 from vlascope.workflow.studies.progress import ProgressPlan
+from vlascope.workflow.studies.steering import SteeringPlan
 
-STUDIES: dict[str, Any] = {"ablation": AblationPlan, "progress": ProgressPlan, "manifold": ManifoldPlan}
+STUDIES: dict[str, Any] = {
+    "ablation": AblationPlan,
+    "progress": ProgressPlan,
+    "manifold": ManifoldPlan,
+    "steering": SteeringPlan,
+}
 
 
 class Plan:

@@ -1,5 +1,6 @@
 """A checkpoint of config, found, described and fingerprinted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -13,6 +14,7 @@ from vlascope.policies.sources import Locator, Source
 from vlascope.policies.spec import PolicySpec
 from vlascope.taps.sites import Capture
 from vlascope.workflow import paths
+from vlascope.workflow.environments import library_versions
 from vlascope.workflow.fingerprints import code_digest, files_digest
 from vlascope.workflow.jobs import Job, Jobs
 
@@ -25,18 +27,27 @@ class FoundPolicy:
 
     spec: PolicySpec
     checkpoint: Checkpoint | None
+    interpreters: Mapping[str, str]
     problem: str | None = None
 
     @classmethod
-    def of(cls, spec: PolicySpec, locate: Locator) -> "FoundPolicy":
+    def of(cls, spec: PolicySpec, locate: Locator, interpreters: Mapping[str, str]) -> "FoundPolicy":
         try:
-            return cls(spec, find_checkpoint(spec, locate))
+            return cls(spec, find_checkpoint(spec, locate), interpreters)
         except HubError as error:
-            return cls(spec, None, str(error))
+            return cls(spec, None, interpreters, str(error))
 
     @property
     def label(self) -> str:
-        return Path(self.spec.name).expanduser().absolute().name + " (untrained)" * self.spec.untrained
+        if self.spec.label:
+            return self.spec.label
+        path = Path(self.spec.name).expanduser().absolute()
+        name = path.name
+        if name == "pretrained_model" and len(path.parents) > 3:  # LeRobot's <run>/checkpoints/<step>/pretrained_model
+            name = f"{path.parents[2].name} at {path.parent.name}"
+        elif self.checkpoint is None or self.checkpoint.sources[0].revision:
+            name = self.spec.name
+        return name + " (untrained)" * self.spec.untrained
 
     @property
     def acts(self) -> bool:
@@ -45,10 +56,11 @@ class FoundPolicy:
     def subject(self, world: str | None) -> Subject:
         if (checkpoint := self.checkpoint) is None:
             return Subject(cast(Checkpoint, None), self.spec.name, digest(self.spec), "float32", world)
+        versions = library_versions(checkpoint.environment, self.interpreters)
         return Subject(
             checkpoint,
             weights=digest([_identity(source) for source in checkpoint.sources]),
-            code=digest(code_digest(type(checkpoint).__module__), self.spec),
+            code=digest(code_digest(type(checkpoint).__module__), self.spec, checkpoint.view, versions),
             dtype=self.spec.dtype or checkpoint.dtype,
             statistics=choose_statistics(checkpoint, world),
         )

@@ -29,9 +29,7 @@ def analyse(
         for episode in ids
     ).convert_dtypes()
     verdicts = judge_ablation(episodes, margin)
-    if len(episodes.drop_duplicates(["hardware", "renderer"])) > 1:
-        warning = " The episodes ran on different hardware or renderers, which can itself change success."
-        verdicts = [dataclasses.replace(verdict, reason=verdict.reason + warning) for verdict in verdicts]
+    verdicts = [dataclasses.replace(verdict, reason=verdict.reason + _caveats(episodes)) for verdict in verdicts]
     found = {
         "ablation": tables.success_table(episodes),
         "prompted": tables.prompted_table(episodes),
@@ -44,3 +42,13 @@ def analyse(
         ),
     }
     save_findings(output, "ablation", policy, found, {policy: verdicts})
+
+
+def _caveats(episodes: pd.DataFrame) -> str:
+    caveats = ""
+    if len(episodes.drop_duplicates(["hardware", "renderer"])) > 1:
+        caveats += " The episodes ran on different hardware or renderers, which can itself change success."
+    original = episodes[episodes["condition"] == "original"]
+    if original["stray_tokens"].sum() > original["generated_tokens"].sum() / 10:
+        caveats += " Even under the original prompt, many generated tokens are not actions: check the checkpoint."
+    return caveats

@@ -102,6 +102,7 @@ def cost_table(episodes: pd.DataFrame, latency: Mapping[str, Any]) -> pd.DataFra
                 "episodes": len(group),
                 "batch_1_ms_per_query": query_ms,
                 "batch_1_ms_per_step": query_ms / timing["steps_per_query"],
+                "batch_1_hardware": timing["hardware"],
                 "steps_per_second": group["steps"].sum() / group["machine_seconds"].sum(),
                 "wall_seconds_per_episode": group["wall_seconds"].mean(),
                 "machine_minutes": group["machine_seconds"].sum() / 60,

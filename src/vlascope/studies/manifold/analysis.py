@@ -27,7 +27,10 @@ def analyse(
 
     def geometry() -> dict[str, pd.DataFrame]:
         manifold = fit_manifold(dataset.sel(layer=layer), design.label, states)
-        return {name: table.assign(capture=reading.capture.name, layer=layer) for name, table in vars(manifold).items()}
+        return {
+            name: getattr(manifold, name).assign(capture=reading.capture.name, layer=layer)
+            for name in ("points", "centroids", "spline", "variance")
+        }
 
     tables: dict[str, pd.DataFrame] = {}
     omitted = []
@@ -41,7 +44,9 @@ def analyse(
         except TooFewEpisodesError as error:
             omitted.append((part, str(error)))
     try:
-        probe = probe_and_save(dataset, design.label, output / f"{reading.capture.name}.probe.zarr", machine)
+        probe = probe_and_save(
+            dataset, design.label, output / f"{reading.capture.name}.probe.zarr", machine, classify=True
+        )
         tables["decoding"] = score_table(probe, reading)
         verdicts = judge_decoding(dataset, probe, design.margin, resolve_device(machine.device))
     except TooFewEpisodesError as error:

@@ -1,5 +1,6 @@
 """From activations to the progress study's probes, tables and verdicts."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def analyse(
     try:
         for reading in readings:
             dataset = open_reading(reading)
-            folder = output if reading.policy == policy else output / reading.policy
+            folder = output if reading.policy == policy else output / re.sub(r"[^\w-]+", "_", reading.policy)
             probe = probe_and_save(dataset, target, folder / f"{reading.capture.name}.probe.zarr", machine)
             scores.append(score_table(probe, reading))
             if not verdicts:

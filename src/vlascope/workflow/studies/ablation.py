@@ -23,6 +23,7 @@ class AblationPlan:
             [],
             setup=setup,
             trials=first,
+            device=context.machine.device,  # unlike other results, a timing depends on it
             machine=context.machine,
         )
         findings = context.findings(

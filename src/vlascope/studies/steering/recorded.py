@@ -1,0 +1,72 @@
+"""The unsteered episodes that a steering study starts from."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from vlascope.analysis.steps import layer_matrix
+from vlascope.engine.replay import recorded_queries, step_coordinates
+from vlascope.policies.protocol import Prompt, Query
+from vlascope.store.episodes import EpisodeStore
+from vlascope.studies.probing import open_reading
+from vlascope.studies.readings import Reading
+from vlascope.studies.steering.design import role_of
+from vlascope.taps.edits import History
+from vlascope.taps.sites import Capture, Site
+from vlascope.worlds.protocol import View, World
+
+
+class Recorded:
+    """`steps` has a row for each query, in the datasets' order: its labels, its `role`, and each action measure."""
+
+    def __init__(
+        self, world: World, episodes: Sequence[str], readings: Sequence[Reading], view: View, store: EpisodeStore
+    ) -> None:
+        self.world, self._episodes, self._view, self._store = world, episodes, view, store
+        self._readings = {each.capture.name: dataclasses.replace(each, capture=Capture()) for each in readings}
+        self._actions, parts = [], []
+        for number, record in enumerate(map(store.read, episodes)):
+            chunks = np.split(record.actions, record.query_steps[1:])
+            measures = {name: [measure(chunk).mean() for chunk in chunks] for name, measure in world.measures.items()}
+            own = {"query": range(len(chunks)), "role": role_of(record.key), "prompt": record.prompt["text"]}
+            parts.append(pd.DataFrame(step_coordinates(number, record) | measures | own))
+            self._actions.append(record.actions)
+        self.steps = pd.concat(parts, ignore_index=True)
+        self.fit = self.steps[self.steps["role"] == "fit"]
+        self.actions = np.concatenate([self._actions[number] for number in self.fit["episode"].unique()])
+        self.activations = functools.lru_cache(4)(self._activations)
+
+    def dataset(self, site: Site) -> xr.Dataset:
+        """One layer, with every label of `steps`."""
+        dataset = open_reading(self._readings[Capture(site.stream, site.tokens, site.phase).name]).sel(layer=site.layer)
+        return dataset.assign_coords({name: ("step", self.steps[name].to_numpy()) for name in self.world.measures})
+
+    def _activations(self, site: Site) -> np.ndarray:
+        return layer_matrix(self.dataset(site), self.steps)
+
+    def queries(self, steps: pd.DataFrame) -> list[Query]:
+        """As they were asked, with the step and the action before."""
+        found = {}
+        for number, rows in steps.groupby("episode"):
+            prompt = Prompt(rows["prompt"].iloc[0])
+            asked = recorded_queries(self._store, self._episodes[number], self._view, prompt)
+            for index, query, t in rows[["query", "t"]].itertuples():
+                # Copies, or a few frames would keep their whole episodes in memory.
+                observation = {name: np.copy(value) for name, value in asked[query].observation.items()}
+                history = History(t, self._actions[number][t - 1] if t else None)
+                found[index] = dataclasses.replace(asked[query], observation=observation, history=history)
+        return [found[index] for index in steps.index]
+
+    def with_means(self, queries: Sequence[Query], steps: pd.DataFrame) -> list[Query]:
+        """With each edit's site's mean at the query before, for feedback from a read-out."""
+        earlier = [self.activations(edit.site)[steps.index - 1] for edit in queries[0].edits]
+        return [
+            dataclasses.replace(query, history=dataclasses.replace(query.history, means=tuple(means)))
+            if query.history.step
+            else query
+            for query, *means in zip(queries, *earlier, strict=True)
+        ]
