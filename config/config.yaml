@@ -9,7 +9,9 @@ experiments:
         episodes: 2 # for each task and condition
       progress:
         episodes: 10 # for each task
-        captures: [{tokens: usual}, {tokens: image}, {tokens: prompt}]
+        interruptions: {episodes: 6} # of each kind
+        steerability: {frames: 2}
+        alarms: {episodes: 4}
       manifold:
         episodes: 10
       steering:

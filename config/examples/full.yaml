@@ -9,7 +9,6 @@ experiments:
         episodes: 20
       progress:
         episodes: 50
-        captures: [{tokens: usual}, {tokens: image}, {tokens: prompt}]
       manifold:
         episodes: 50
       steering:

@@ -7,7 +7,5 @@ experiments:
     gate: {success: 0.97} # its published mean over the suites
     studies:
       ablation: {episodes: 20}
-      progress:
-        episodes: 20
-        compare: [{name: moojink/openvla-7b-oft-finetuned-libero-goal, untrained: true}]
+      progress: {episodes: 20}
       manifold: {episodes: 20}

@@ -2,7 +2,7 @@
 #   snakemake --configfile config/examples/smolvlm.yaml
 experiments:
   smolvlm:
-    checkpoint: &smolvlm
+    checkpoint:
       name: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
       dtype: bfloat16
       cameras: {agentview: agentview_image}
@@ -13,4 +13,5 @@ experiments:
     studies:
       progress:
         episodes: 5
-        compare: [{<<: *smolvlm, untrained: true}]
+        captures: [{tokens: all}]
+        parts: [] # level 1 alone

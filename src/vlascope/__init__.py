@@ -4,9 +4,11 @@ import importlib
 from typing import Any
 
 _HOMES = {
-    **dict.fromkeys(("Add", "Clamp", "Erase", "Patch", "Slide"), "taps.operations"),
+    **dict.fromkeys(("Add", "Clamp", "Erase", "Patch", "Shift", "Slide"), "taps.operations"),
     **dict.fromkeys(("Edit", "Feedback", "History", "ReadOut", "Window"), "taps.edits"),
     **dict.fromkeys(("load_edits", "save_edits"), "store.edits"),
+    **dict.fromkeys(("load_alarm", "load_probe"), "store.monitors"),
+    "alarm_threshold": "analysis.conformal",
     "Measure": "worlds.protocol",
     "as_queries": "policies.policy",
     "sweep": "engine.sweep",

@@ -64,5 +64,5 @@ def normal(estimate, error):
     ],
 )
 def test_verdicts(contrasts, control_passes, verdict):
-    found = judge("it works", [normal(*each) for each in contrasts], 0.1, lambda: PositiveControl(control_passes, ""))
+    found = judge("it works", [normal(*each) for each in contrasts], 0.1, lambda _: PositiveControl(control_passes, ""))
     assert (found.verdict, found.estimate) == (verdict, contrasts[-1][0])

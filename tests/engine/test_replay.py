@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -6,15 +8,16 @@ from support.toy import Toy
 
 from vlascope import EpisodeStore, Prompt, Site
 from vlascope.engine.machine import Machine
-from vlascope.engine.replay import extract, recorded_queries
+from vlascope.engine.replay import extract, extract_kinds, recorded_queries
 from vlascope.taps.sites import Capture
+from vlascope.worlds.perturbations import OF_PICTURES, Perturbation
 
 TRIALS = trials_for(Toy, tasks=range(2), states=[0, 2, 4])
 CAPTURES = [Capture(), Capture("vision_siglip", "wrist", layers=(2, 0))]
 
 
-def replay(folder, store, episodes, prompts=None):
-    extract(folder, setup_for(Toy()).subject, Toy(), [*episodes], CAPTURES, store, Machine(device="cpu"), prompts)
+def replay(folder, store, episodes):
+    extract(folder, setup_for(Toy()).subject, Toy(), [*episodes], CAPTURES, store, Machine(device="cpu"))
     return [xr.open_zarr(folder / f"{capture.name}.zarr") for capture in CAPTURES]
 
 
@@ -51,7 +54,10 @@ def test_the_dataset_has_the_documented_layout(recorded):
 
 def test_another_prompt_changes_the_backbone_and_not_the_towers(recorded, tmp_path):
     store, prompts, (backbone, tower) = recorded
-    other_backbone, other_tower = replay(tmp_path, store, prompts, dict.fromkeys(range(2), Prompt("push the plate")))
+    kinds = {"other": [(episode, Prompt("push the plate")) for episode in prompts]}
+    for capture in CAPTURES:
+        extract_kinds(tmp_path, setup_for(Toy()).subject, Toy(), kinds, capture, store, Machine(device="cpu"))
+    other_backbone, other_tower = (xr.open_zarr(tmp_path / f"other/{capture.name}.zarr") for capture in CAPTURES)
     np.testing.assert_array_equal(other_tower["activation"], tower["activation"])
     assert np.abs(other_backbone["activation"] - backbone["activation"]).max(["layer", "hidden"]).min() > 0.1
 
@@ -62,3 +68,15 @@ def test_frames_that_were_not_kept_are_drawn_again(recorded, tmp_path):
     roll_out(store, Toy(), TRIALS, keep_frames=False)
     assert not (store.root / "frames").exists()
     np.testing.assert_array_equal(replay(tmp_path, store, prompts)[0]["activation"], backbone["activation"])
+
+
+@pytest.mark.parametrize("kind", OF_PICTURES)
+def test_spoilt_pictures_begin_on_time_and_are_drawn_again_as_the_policy_saw_them(tmp_path, mini, kind):
+    trials = [TRIALS[2], dataclasses.replace(TRIALS[2], perturbation=Perturbation(kind, 0.3, start=16))]
+    kept, redrawn = EpisodeStore(tmp_path / "kept"), EpisodeStore(tmp_path / "redrawn")
+    episodes = roll_out(kept, Toy(), trials, keep_frames=True)["episodes"]
+    roll_out(redrawn, Toy(), trials)
+    assert replay(tmp_path, redrawn, episodes[1:])[0]["since"].to_numpy().tolist() == [-16, -8, 0, 8]
+    plain, spoilt = (kept.read_frames(episode, mini.checkpoint.view) for episode in episodes)
+    np.testing.assert_equal(redrawn.read_frames(episodes[1], mini.checkpoint.view), spoilt)
+    assert (plain["agentview_image"] != spoilt["agentview_image"]).any(axis=(1, 2, 3)).tolist() == [0, 0, 1, 1]

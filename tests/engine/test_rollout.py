@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import psutil
 import pytest
@@ -7,6 +9,7 @@ from support.toy import Toy
 from vlascope import EpisodeStore
 from vlascope.errors import SimulatorError
 from vlascope.worlds.libero.world import Libero
+from vlascope.worlds.perturbations import Perturbation
 
 TRIALS = trials_for(Toy, tasks=range(3), states=range(5))
 
@@ -74,3 +77,12 @@ def test_the_bundled_policy_solves_libero_and_its_records_replay_exactly(store, 
     for record in records[:2]:
         episode = simulator.start(record.key)
         np.testing.assert_array_equal([episode.step(action).state for action in record.actions], record.states[1:])
+
+
+def test_a_pause_holds_still_and_a_setback_retraces_the_way(store):
+    (plain,) = trials_for(Toy, [0], [4])
+    trials = [dataclasses.replace(plain, perturbation=Perturbation(kind, 9, start=11)) for kind in ("pause", "setback")]
+    paused, set_back = map(store.read, roll_out(store, Toy(), trials)["episodes"])
+    assert (np.abs(paused.actions[:, :6]).sum(axis=1) == 0).tolist() == [11 <= step < 20 for step in range(30)]
+    np.testing.assert_allclose(set_back.states[20], set_back.states[2], atol=1e-12)
+    assert set(set_back.actions[10:20, 6]) == {set_back.actions[10, 6]}

@@ -126,6 +126,24 @@ def test_false_support_stays_below_the_stated_level(effect, episodes):
     assert np.mean([judge_offline("null", run, margin=0.1, alpha=0.05).verdict == "supported" for run in runs]) <= 0.05
 
 
+def test_a_direction_that_is_itself_random_is_seldom_supported():
+    def run(seed):
+        test, rng = simulated(np.random.default_rng(seed), 0, 20), np.random.default_rng([seed, 1])
+        return test.assign(effect=test["effect"] + rng.normal(size=40)[test.groupby(["arm", "direction"]).ngroup()])
+
+    assert (
+        np.mean([judge_offline("chance", run(seed), 0.1, 0.05).verdict == "supported" for seed in range(200)]) <= 0.05
+    )
+
+
+def test_a_goal_that_the_policy_cannot_meet_when_told_to_refutes_nothing():
+    test = simulated(np.random.default_rng(0), 0, 60)
+    never = test[test["arm"] == arms.STEERED].assign(outcome=0.0, success=0)
+    for told, verdict in [(0.0, "inconclusive"), (1.0, "refuted")]:
+        episodes = pd.concat([never, never.assign(arm=arms.ZERO), never.assign(arm=arms.TOLD, outcome=told)])
+        assert judge_closed_loop("task", episodes, True, test, 0.1, 0.05).verdict == verdict
+
+
 def test_a_real_effect_is_found_and_one_that_any_direction_has_is_not():
     test = simulated(np.random.default_rng(0), 1, 20)
     assert judge_offline("real", test, 0.1, 0.05).verdict == "supported"

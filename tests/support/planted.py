@@ -37,3 +37,14 @@ class Planted:
         actions = np.zeros((len(queries), 2, 7))
         actions[..., 0] = np.tanh(0.3 * hidden[:, :, 0].numpy())
         return Response.of_actions(actions)
+
+
+class Copier(Planted):
+    """Its second block copies unit 0 into unit 1."""
+
+    def respond(self, queries, _prompt_tokens, hooks):
+        hidden = torch.tensor(np.array([query.observation["hidden"] for query in queries]))[:, None]
+        masks = {"all": torch.ones(len(queries), 1, dtype=bool)}
+        hidden = hooks("backbone", 0, "prefill", hidden, masks).clone()
+        hidden[..., 1] += hidden[..., 0]
+        return Response.of_actions(hooks("backbone", 1, "prefill", hidden, masks)[..., [0] * 7].numpy())

@@ -22,6 +22,7 @@ class Toy:
     step_limit = 30
     labels = {"phase": ("early", "late"), "height": None}  # noqa: RUF012
     measures = {"forward": Measure((0,)), "speed": Measure((0, 1, 2))}  # noqa: RUF012
+    motion, disturbances = (0, 1, 2, 3, 4, 5), ()
     main_camera = "agentview_image"
     packages = ("numpy",)
 

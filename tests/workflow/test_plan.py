@@ -65,7 +65,8 @@ def test_a_change_reaches_only_what_depends_on_it():
     assert not {"run_block", "extract"} & new_work({"checkpoint": {"name": MINI, "label": "mine"}})
     assert new_work({"experiments.libero.pilot": False}) == {"draw", "copy"}
     assert new_work({"videos.size": 128}) == {"film"}
-    assert new_work({f"{STUDIES}.progress.margin": 0.2}) == {"analyse"} | shown
+    assert new_work({f"{STUDIES}.manifold.margin": 0.2}) == {"analyse"} | shown
+    assert new_work({f"{STUDIES}.progress.alarms.alpha": 0.2}) == {"report"} | shown
     assert new_work({f"{STUDIES}.manifold.capture": {"tokens": "wrist"}}) >= {"extract", "analyse"}
     assert "run_block" not in new_work({f"{STUDIES}.manifold.capture": {"tokens": "wrist"}})
     assert "run_block" in new_work({"experiments.libero.seed": 1})
@@ -163,7 +164,10 @@ def test_a_bad_config_names_the_cause_and_the_remedy(changes, message):
         ("vlascope", "numpy torch"),
         ("vlascope.workflow.plan", "torch mujoco pandas"),
         ("vlascope.worlds.libero.simulator", "torch pydantic"),
-        ("vlascope.analysis.decoding", "mujoco transformers"),
+        ("vlascope.studies.progress.analysis", "mujoco transformers"),
+        ("vlascope.studies.progress.counterfactual", "mujoco transformers"),
+        ("vlascope.studies.progress.alarm_report", "mujoco torch"),
+        ("vlascope.store.monitors", "torch pandas"),
         ("vlascope.figures.manifold", "torch mujoco"),
     ],
 )

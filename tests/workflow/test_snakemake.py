@@ -1,9 +1,12 @@
 """The whole workflow in real LIBERO, on a small sample."""
 
+import copy
 import json
+import re
 import shutil
 
 import av
+import numpy as np
 import pandas as pd
 import pypdf
 import pytest
@@ -12,11 +15,19 @@ from support import MINI, ROOT
 from support.snakemake import snakemake
 
 import vlascope
+from vlascope.analysis.folds import role_of
 from vlascope.policies.sources import BUNDLED
-from vlascope.studies.steering.design import role_of
 
 AWKWARD_NAME = "=it's $HOME {a} $x$"
 CONDITIONS = ["original", "paraphrase", "blank", "no_prompt", "wrong"]
+FIGURES = ["ablation", "progress", "counterfactual", "steerability", "alarms", "manifold", "steering"]
+PROGRESS = {
+    "episodes": 5,
+    "captures": [{"layers": [1, 3, 5]}],
+    "interruptions": {"episodes": 2, "pause": 16, "setback": 8},
+    "steerability": {"frames": 1, "doses": [1]},
+    "alarms": {"episodes": 2, "alpha": 0.2, "perturbations": {"occlusion": 0.9, "camera_shift": 0.2}},
+}
 STEERING = {
     "episodes": 5,
     "frames": 2,
@@ -36,10 +47,10 @@ CONFIG = {
         "small": {
             "checkpoint": AWKWARD_NAME,
             "world": {"name": "libero", "max_steps": 96},
-            "tasks": [1, 6, 7],
+            "tasks": [1, 6, 7, 8],
             "studies": {
                 "ablation": {"episodes": 1},
-                "progress": {"episodes": 5},
+                "progress": PROGRESS,
                 "manifold": {"episodes": 5},
                 "steering": STEERING,
             },
@@ -64,13 +75,13 @@ def test_one_figure_builds_only_what_it_needs(folder):
     results = folder / "after manifold"
     assert [path.name for path in results.glob("figures/*.pdf")] == ["manifold.pdf"]
     store = vlascope.EpisodeStore(results / "store")
-    assert len(store.ids()) == 15
+    assert len(store.ids()) == 20
     assert not (results / "videos").exists()
 
 
 def test_no_episode_ran_twice_and_a_second_run_does_nothing(folder):
     manifests = [json.loads(path.read_text()) for path in folder.glob("results/store/blocks/*.json")]
-    assert sum(manifest["simulated"] for manifest in manifests) == 15 + 12
+    assert sum(manifest["simulated"] for manifest in manifests) == 20 + 16 + 4 + 8
     assert "Nothing to be done" in snakemake(folder, CONFIG).stdout
 
 
@@ -79,8 +90,8 @@ def test_the_tables_hold_the_policys_known_behaviour(folder):
     assert ",".join(ablation) == "policy,condition,task,episodes,successes,prompted_successes,ci_low,ci_high"
     assert set(ablation["policy"]) == {"'" + AWKWARD_NAME}
     totals = ablation[ablation["task"] == "all"].set_index("condition")
-    assert totals["episodes"].to_dict() == dict.fromkeys(CONDITIONS, 3)
-    assert totals.loc["original", "successes"] == 3
+    assert totals["episodes"].to_dict() == dict.fromkeys(CONDITIONS, 4)
+    assert totals.loc["original", "successes"] == 4
     assert (totals.loc["wrong", "successes"], totals.loc["wrong", "prompted_successes"] >= 2) == (0, True)
 
     verdicts = pd.read_csv(folder / "results/tables/verdicts.csv")
@@ -90,15 +101,18 @@ def test_the_tables_hold_the_policys_known_behaviour(folder):
 
 
 def test_the_python_api_gives_the_workflows_numbers(folder):
-    (dataset,) = map(xr.open_zarr, folder.glob("results/activations/small/*/backbone.action.prefill.zarr"))
+    datasets = map(xr.open_zarr, folder.glob("results/activations/small/*/backbone.action.prefill.zarr"))
+    (dataset,) = (each for each in datasets if not each.attrs["provenance"]["untrained"])
     decoding = pd.read_csv(folder / "results/tables/small/progress/decoding.csv").query("reader == 'probe'")
-    assert vlascope.fit_probe(dataset)["r2"].to_numpy() == pytest.approx(decoding["estimate"], abs=1e-5)
+    assert vlascope.fit_probe(dataset.sel(layer=[1, 3, 5]))["r2"].to_numpy() == pytest.approx(
+        decoding["estimate"], abs=1e-5
+    )
     dimension = pd.read_csv(folder / "results/tables/small/manifold/dimension.csv").set_index(["layer", "estimator"])
     found = vlascope.intrinsic_dimension(dataset.sel(layer=3))
     assert float(found) == pytest.approx(dimension.loc[(3, "TwoNN"), "estimate"], rel=1e-4)
 
 
-@pytest.mark.parametrize("study", ["ablation", "progress", "manifold", "steering"])
+@pytest.mark.parametrize("study", FIGURES)
 def test_each_figure_names_its_checkpoint(folder, study):
     assert AWKWARD_NAME in pypdf.PdfReader(folder / f"results/figures/{study}.pdf").pages[0].extract_text()
 
@@ -131,6 +145,49 @@ def test_a_steering_target_from_config_runs_in_closed_loop_on_episodes_that_noth
     assert differences[24] > differences[0] + 0.3  # the same start, and then apart
 
 
+def test_each_level_and_the_alarm_has_a_verdict(folder):
+    verdicts = pd.read_csv(folder / "results/tables/verdicts.csv").query("study == 'progress'")
+    for start in ("level 1", "level 2", "level 3", "the alarm works", "the probe follows advancement"):
+        assert np.isfinite(verdicts.loc[verdicts["claim"].str.startswith(start), "estimate"].item())
+
+
+def test_the_saved_alarm_gives_the_studys_scores_in_a_users_own_loop(folder, mini):
+    alarm = vlascope.load_alarm(folder / "results/tables/small/alarms/alarm.npz")
+    store = vlascope.EpisodeStore(folder / "results/store")
+    records = {name: store.read(name) for name in store.ids()}
+    name, record = next(
+        (name, record)
+        for name, record in records.items()
+        if record.perturbation.get("kind") == "occlusion" and role_of(record.key) == "test"
+    )
+    prompt, frames = record.prompt["text"], store.read_frames(name, mini.checkpoint.view)
+    scores = []
+    for query, step in enumerate(record.query_steps):
+        observation = {key: each[step] for key, each in record.sensors.items()} | {
+            key: each[query] for key, each in frames.items()
+        }
+        _, (mean,) = mini.act_and_read([observation], [prompt], alarm.probe.site)
+        scores.append(alarm.score(mean, step, prompt))
+    traces = pd.read_csv(folder / "results/tables/small/alarms/traces.csv").query("kind == 'occlusion'")
+    trace = traces[(traces["task"] == record.key.task) & (traces["initial_state"] == record.key.initial_state)]
+    assert scores == pytest.approx(trace["score"].tolist(), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("change", "rules"),
+    [
+        ({"alarms": PROGRESS["alarms"] | {"alpha": 0.3}}, {"analyse"}),
+        ({"margin": 0.2, "parts": ["interruptions", "counterfactual", "alarms"]}, {"analyse", "contrastive"}),
+    ],
+    ids=["the alarm's level", "a probe setting"],
+)
+def test_refitting_loads_no_policy_and_starts_no_simulator(folder, change, rules):
+    config = copy.deepcopy(CONFIG)
+    config["experiments"]["small"]["studies"]["progress"] |= change
+    planned = set(re.findall(r"^(?:local)?rule (\w+):", snakemake(folder, config, "-n").stdout, re.MULTILINE))
+    assert planned - {"tables", "merged_table", "figure", "first_figure", "all"} == rules
+
+
 def test_snakemakes_own_views_work(folder):
     assert "extract" in snakemake(folder, CONFIG, "--rulegraph").stdout
     snakemake(folder, CONFIG, "--report", "report.html")
@@ -139,8 +196,9 @@ def test_snakemakes_own_views_work(folder):
 
 def test_a_policy_that_never_succeeds_gets_figures_and_inconclusive_verdicts(tmp_path):
     studies = {study: {"episodes": 1} for study in ("ablation", "progress", "manifold")}
+    studies["progress"] |= {"baselines": [], "alarms": {"perturbations": {"noise": 0.1}}}
     experiment = {"checkpoint": MINI, "world": {"name": "libero", "max_steps": 9}, "tasks": [0], "studies": studies}
-    targets = [f"results/figures/{study}.pdf" for study in studies]
+    targets = [f"results/figures/{study}.pdf" for study in FIGURES[:-1]]
     snakemake(tmp_path, {"experiments": {"brief": experiment}}, *targets, "results/tables/verdicts.csv")
     assert set(pd.read_csv(tmp_path / "results/tables/verdicts.csv")["verdict"]) == {"inconclusive"}
 

@@ -89,6 +89,7 @@ def test_a_swapped_checkpoint_runs_in_its_own_suite_and_lists_what_it_cannot_sup
     tiny.paligemma(tmp_path / "backbone")
     output = snakemake(tmp_path, {}, "-n", "--config", "checkpoint=backbone").stdout
     assert "backbone cannot support the ablation study" in output
+    assert "progress leaves out steerability" in output
     assert "figures/progress.pdf" in output
     assert "figures/ablation.pdf" not in output
 
@@ -103,7 +104,7 @@ def test_a_pilot_far_below_expectation_stops_the_sweep(tmp_path):
 
 def test_several_checkpoints_are_compared_on_one_policys_episodes_after_it_passes_its_gate(tmp_path):
     compare = [{"name": MINI, "untrained": True}, str(tiny.paligemma(tmp_path / "backbone"))]
-    studies = {"progress": {"episodes": 4, "compare": compare}}
+    studies = {"progress": {"episodes": 4, "compare": compare, "captures": [{}], "parts": [], "baselines": []}}
     snakemake(tmp_path, only(checkpoint=MINI, world=TOY, gate={"success": 0.9}, studies=studies), **WITH_TOY)
     assert len(EpisodeStore(tmp_path / "results/store").ids()) == 12
     datasets = [xr.open_zarr(path) for path in tmp_path.glob("results/activations/mine/*/*.zarr")]
@@ -116,8 +117,11 @@ def test_liberos_demonstrations_are_probed(tmp_path, simulator, mini):
     (tmp_path / "my demos").mkdir()
     episodes = [expert_episode(simulator, EpisodeKey(8, state), mini.checkpoint.view) for state in range(6)]
     write_demonstrations(tmp_path / "my demos/put_the_bowl_on_the_plate_demo.hdf5", episodes)
-    snakemake(tmp_path, only(checkpoint=MINI, source={"libero_hdf5": "my demos"}, studies={"progress": {}}))
+    snakemake(
+        tmp_path, only(checkpoint=MINI, source={"libero_hdf5": "my demos"}, studies={"progress": {"captures": [{}]}})
+    )
     assert verdicts(tmp_path)[MINI, "remaining is decodable"] == "supported"
+    assert (MINI, "remaining is decodable beyond pixels") in verdicts(tmp_path)
 
 
 def test_activations_from_elsewhere_enter_at_the_probe_and_are_known_by_content(tmp_path):

@@ -83,6 +83,25 @@ def test_labels_follow_the_expert(simulator, task, phases):
     assert reach[0]["distance"] > 0.15 > 0.07 > reach[-1]["distance"]
     assert reach[-1]["gripper"] > 0.07 > 0.03 > carry[len(carry) // 2]["gripper"]
     assert [step["subgoals"] for step in labels] == [0] * (len(labels) - 1) + [1]
+    advancement = np.array([step["advancement"] for step in labels])
+    assert (advancement[0] < 0.3, advancement[-1]) == (True, 1)
+    assert np.corrcoef(advancement, np.arange(len(labels)))[0, 1] > 0.85
+
+
+@pytest.mark.parametrize(
+    ("kind", "task"), [("lighting", 8), ("camera_shift", 8), ("moved_object", 8), ("moved_object", 0)]
+)
+def test_a_disturbance_shows_in_its_own_episode_and_in_no_other(simulator, kind, task):
+    def picture(episode):
+        return simulator.render(task, episode.step(np.zeros(7)).pose, DRAFT)["agentview_image"].astype(float)
+
+    before = picture(simulator.start(EpisodeKey(task, 0)))
+    disturbed, beside = (simulator.start(EpisodeKey(task, 0)) for _ in range(2))
+    disturbed.disturb(kind, 0.6 if kind == "lighting" else 0.08, seed=0)
+    assert np.abs(picture(disturbed) - before).mean() > 0.3
+    assert np.abs(disturbed.moment.state[-28:]).max() < 0.2  # nothing was thrown
+    np.testing.assert_array_equal(picture(beside), before)
+    np.testing.assert_array_equal(picture(simulator.start(EpisodeKey(task, 0))), before)
 
 
 def test_draft_frames_resemble_reference_frames(simulator):

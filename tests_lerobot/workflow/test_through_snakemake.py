@@ -36,7 +36,7 @@ def run(folder, name, experiment):
 @pytest.mark.parametrize("kind", KINDS)
 def test_rollout_extraction_and_probe_in_libero(folder, kind):
     captures = [{}, {"stream": "expert", "phase": "denoise2"}, {"stream": "vision", "layers": [1]}]
-    progress = {"episodes": 4, "target": "distance", "captures": captures}
+    progress = {"episodes": 4, "target": "distance", "captures": captures, "parts": [], "baselines": []}
     world = {"name": "libero", "max_steps": 12}
     decoding = run(
         folder,
@@ -64,7 +64,7 @@ def test_a_robots_data_set_is_probed(folder):
     experiment = {
         "checkpoint": {"name": "smolvla", "dtype": "float32", "cameras": cameras},
         "source": {"lerobot": "robot", "stride": 2},
-        "studies": {"progress": {}},
+        "studies": {"progress": {"captures": [{}], "baselines": ["pixels"]}},
     }
     selected = run(folder, "robot", experiment).set_index("reader").loc["selected layer"]
     assert selected["episodes"] == 8  # the ninth failed

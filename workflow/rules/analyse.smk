@@ -11,3 +11,33 @@ rule analyse:
     threads: workflow.cores
     shell:
         JOB
+
+
+rule contrastive:
+    """Retrain the probe to respond to the instruction, over layers and loss weights."""
+    input:
+        inputs_of(paths.CONTRASTIVE),
+    output:
+        directory(paths.CONTRASTIVE),
+    log:
+        "results/logs/contrastive/{experiment}-{key}.log",
+    params:
+        key=key_of,
+    threads: workflow.cores
+    shell:
+        JOB
+
+
+rule detectors:
+    """Fit the alarm and its rivals, and score every episode."""
+    input:
+        inputs_of(paths.DETECTORS),
+    output:
+        directory(paths.DETECTORS),
+    log:
+        "results/logs/detectors/{experiment}-{key}.log",
+    params:
+        key=key_of,
+    threads: workflow.cores
+    shell:
+        JOB

@@ -27,7 +27,7 @@ wildcard_constraints:
     experiment="|".join(experiment.name for experiment in plan.experiments),
     study="|".join(plan.studies),
     table="ablation|verdicts",
-    prompt="[a-z_]+",
+    prompt="original|counterfactual|interruptions|alarms",
     key="[0-9a-f]+",
 
 

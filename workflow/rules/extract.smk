@@ -11,3 +11,17 @@ rule extract:
     threads: workflow.cores
     shell:
         JOB
+
+
+rule extract_inputs:
+    """Save the robot's state and small pictures, as baselines for probes."""
+    input:
+        inputs_of(paths.INPUTS),
+    output:
+        directory(paths.INPUTS),
+    log:
+        "results/logs/extract_inputs/{experiment}-{key}.log",
+    params:
+        key=key_of,
+    shell:
+        JOB

@@ -1,5 +1,8 @@
 """The claims that a probe can decide."""
 
+import functools
+from collections.abc import Mapping
+
 import numpy as np
 import xarray as xr
 
@@ -10,33 +13,50 @@ from vlascope.analysis.ridge import nested_ridge
 from vlascope.analysis.steps import layer_matrix
 from vlascope.analysis.verdicts import Contrast, PositiveControl, Verdict, judge
 
+_SHUFFLED, _CLOCK = "shuffled labels", "a clock"
+
 
 def decoding_claims(target: str) -> tuple[str, str]:
-    return f"{target} is decodable", f"{target} is decodable beyond a clock"
+    return f"{target} is decodable", f"{target} is decodable beyond {_CLOCK}"
 
 
-def judge_decoding(dataset: xr.Dataset, probe: xr.Dataset, margin: float, device: str = "cpu") -> list[Verdict]:
-    """One verdict for each of `decoding_claims`. The effect is a gain in held-out R²."""
-    task = ProbeTask.of(dataset, probe.attrs["target"], classify="class" in probe.dims)
+def judge_decoding(
+    dataset: xr.Dataset,
+    probe: xr.Dataset,
+    margin: float,
+    device: str = "cpu",
+    baselines: Mapping[str, xr.Dataset] | None = None,
+    overall: str | None = None,
+) -> list[Verdict]:
+    """A verdict for each of `decoding_claims` and each baseline's probe. The effect is a gain in held-out R².
 
-    def columns(name: str) -> np.ndarray:
-        return probe[name].to_numpy().reshape(task.target.shape)
+    `overall` names a claim that has all of these controls at once, and comes first.
+    """
+    target = probe.attrs["target"]
+    task = ProbeTask.of(dataset, target, classify="class" in probe.dims)
 
-    score = task.r2(columns("selected_prediction"))
-    controls = {
-        "shuffled labels": task.r2(columns("shuffled_prediction"), columns("shuffled_label")),
-        "a per-task clock": task.r2(columns("clock_prediction")),
+    def columns(fitted: xr.Dataset, name: str) -> np.ndarray:
+        return fitted[name].to_numpy().reshape(task.target.shape)
+
+    scores = {
+        _SHUFFLED: task.r2(columns(probe, "shuffled_prediction"), columns(probe, "shuffled_label")),
+        _CLOCK: task.r2(columns(probe, "clock_prediction")),
+        **{name: task.r2(columns(other, "selected_prediction")) for name, other in (baselines or {}).items()},
     }
+    # A control that does worse than the mean must not make the probe look better.
+    controls = {name: Resampled(max(score.estimate, 0), score.draws.clip(min=0)) for name, score in scores.items()}
+    gains = {name: task.r2(columns(probe, "selected_prediction")) - control for name, control in controls.items()}
+    contrasts = [Contrast(name, gain.estimate, gain.interval) for name, gain in gains.items()]
 
-    def against(claim: str, name: str) -> Verdict:
-        # A control that does worse than the mean must not make the probe look better.
-        control = Resampled(max(controls[name].estimate, 0), controls[name].draws.clip(min=0))
-        gain = score - control
-        layer = dataset.sel(layer=probe["best_layer"].item())
-        contrast = Contrast(name, gain.estimate, gain.interval)
-        return judge(claim, [contrast], margin, lambda: _planted_signal(layer, task, control, margin, device))
+    @functools.cache
+    def planted(control: str) -> PositiveControl:
+        return _planted_signal(dataset.sel(layer=probe["best_layer"].item()), task, controls[control], margin, device)
 
-    return [against(claim, name) for claim, name in zip(decoding_claims(probe.attrs["target"]), controls, strict=True)]
+    claims = {overall: contrasts} if overall else {}
+    for contrast in contrasts:
+        beyond = "" if contrast.control == _SHUFFLED else f" beyond {contrast.control}"
+        claims[f"{target} is decodable{beyond}"] = [contrast]
+    return [judge(claim, own, margin, planted) for claim, own in claims.items()]
 
 
 def _planted_signal(
@@ -47,9 +67,9 @@ def _planted_signal(
     if share >= 1:
         return PositiveControl(False, f"that control reaches R² {control.estimate:.3f}, so no probe could gain as much")
     noise = np.random.default_rng(0).normal(size=task.target.shape) * task.target.std(axis=0)
-    planted = (task.target + noise * np.sqrt((1 - share) / share)).astype(np.float32)
-    unrelated = layer_matrix(layer, task.steps)[shuffled_rows(task.steps["episode"].to_numpy())]
-    (fit,) = nested_ridge(np.hstack([unrelated, planted]), [task.target], task.folds, device=device)
+    unrelated = task.steps.iloc[shuffled_rows(task.steps["episode"].to_numpy())]
+    features = layer_matrix(layer, unrelated, beside=task.target + noise * np.sqrt((1 - share) / share))
+    (fit,) = nested_ridge(features, [task.target], task.folds, device=device)
     if (task.r2(fit.held_out) - control).interval(ALPHA)[0] > 0:
         return PositiveControl(True, "a planted signal of that size was found")
     return PositiveControl(False, "a planted signal of that size was not found either: more episodes are needed")

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from vlascope.analysis.clock import clock_predictions
-from vlascope.analysis.folds import fold_of
+from vlascope.analysis.folds import FOLDS, fold_of
 from vlascope.analysis.intervals import ALPHA
 from vlascope.analysis.resampling import Resampled, bootstrap_weights, shuffled_rows
 from vlascope.analysis.ridge import PENALTIES, RidgeFit, nested_ridge
 from vlascope.analysis.steps import layer_matrix, step_table
 from vlascope.errors import DataError, TooFewEpisodesError
 
+HoldOut = Literal["episodes", "tasks"]
 FORMAT_VERSION = 1
 MIN_FOLDS = 3  # one to test on, one to choose on and one to fit on
 MAX_CLASSES = 100
@@ -32,13 +33,18 @@ class ProbeTask:
     weights: np.ndarray  # [draw, start]
 
     @classmethod
-    def of(cls, dataset: xr.Dataset, target: str, classify: bool | None = None) -> "ProbeTask":
+    def of(
+        cls, dataset: xr.Dataset, target: str, classify: bool | None = None, hold_out: HoldOut = "episodes"
+    ) -> "ProbeTask":
         steps = step_table(dataset, target)
+        if hold_out == "tasks":  # a whole task is then the unit of evidence, as a start is otherwise
+            steps["start"] = pd.factorize(steps["task"], sort=True)[0]
         starts = steps.groupby("start")[["task", "initial_state"]].first()
         start_folds = [fold_of(task, int(state)) for task, state in starts.itertuples(index=False)]
+        start_folds = [*starts.index % FOLDS] if hold_out == "tasks" else start_folds
         if len(set(start_folds)) < MIN_FOLDS or steps[target].nunique() < 2:
             raise TooFewEpisodesError(
-                f"Only {len(starts)} episodes have {target!r}, with {steps[target].nunique()} distinct values. "
+                f"Only {len(starts)} {hold_out} have {target!r}, with {steps[target].nunique()} distinct values. "
                 f"A probe needs a label that varies, on episodes in at least {MIN_FOLDS} folds."
             )
         folds = np.unique(start_folds, return_inverse=True)[1][steps["start"]]
@@ -81,19 +87,20 @@ def fit_probe(
     target: str = "remaining",
     *,
     classify: bool | None = None,
+    hold_out: HoldOut = "episodes",
     penalties: Sequence[float] = PENALTIES,
     device: str = "cpu",
 ) -> xr.Dataset:
     """Probe each layer for a per-step label. Steps whose label is NaN are left out.
 
     Numbers are regressed, and text and booleans classified, unless `classify` says otherwise. Every score is on
-    held-out episodes, with penalties chosen on other episodes. `selected_*` also chooses the layer that way.
+    held-out episodes, or tasks, with penalties chosen on others. `selected_*` also chooses the layer that way.
     """
     if not len(penalties) or min(penalties) <= 0:
         raise DataError("Give at least one penalty, and only positive ones.")
     if "layer" not in dataset["activation"].dims:
         dataset = dataset.expand_dims("layer") if "layer" in dataset.coords else dataset.expand_dims(layer=[0])
-    task = ProbeTask.of(dataset, target, classify)
+    task = ProbeTask.of(dataset, target, classify, hold_out)
     shuffled = task.target[shuffled_rows(task.steps["episode"].to_numpy())]
     fits, nulls = zip(
         *(

@@ -94,7 +94,7 @@ class _Folds:
         scale = torch.where(variance > 1e-12 * square, variance.rsqrt(), 0)  # a constant feature gets no weight
         if len(rows) < len(mean):  # the kernel is the smaller system
             standard = (torch.cat([piece for piece, _ in self._pieces(rows)]) - mean) * scale
-            system, right = _gram(standard.T) / len(rows), (self.targets[rows] - target_mean) / len(rows)
+            system, right = standard @ standard.T / len(rows), (self.targets[rows] - target_mean) / len(rows)
             weights = standard.T @ _solve_shifted(system, right, penalties)
         else:
             system = torch.zeros_like(self._fold_gram(kept[0]))
@@ -120,17 +120,14 @@ class _Folds:
 
     def _fold_gram(self, fold: int) -> Tensor:
         if fold not in self._grams:
-            grams = (_gram(piece) for piece, _ in self._pieces(self.rows[fold]))
-            self._grams[fold] = sum(grams, next(grams))
+            gram = self._grams[fold] = self.origin.new_zeros(len(self.origin), len(self.origin))
+            for piece, _ in self._pieces(self.rows[fold]):
+                gram.addmm_(piece.T, piece)
         return self._grams[fold]
 
 
 def _totals(parts: Sequence[Sequence[Tensor]]) -> list[Tensor]:
     return [torch.stack(same).sum(dim=0) for same in zip(*parts, strict=True)]
-
-
-def _gram(matrix: Tensor) -> Tensor:
-    return matrix.T @ matrix
 
 
 def _solve_shifted(system: Tensor, right: Tensor, shifts: Sequence[float]) -> Tensor:

@@ -6,6 +6,8 @@ import xarray as xr
 
 from vlascope.errors import DataError
 
+_PIECE = 8192  # steps read at a time
+
 
 def step_table(dataset: xr.Dataset, *labels: str) -> pd.DataFrame:
     """The steps that have all the labels, in order of episode and time. The index is the step's place in `dataset`.
@@ -26,15 +28,23 @@ def step_table(dataset: xr.Dataset, *labels: str) -> pd.DataFrame:
     return steps.assign(start=steps.groupby(["task", "initial_state"]).ngroup())
 
 
-def layer_matrix(dataset: xr.Dataset, steps: pd.DataFrame) -> np.ndarray:
-    """[step, hidden] for a dataset of one layer."""
+def layer_matrix(dataset: xr.Dataset, steps: pd.DataFrame, beside: np.ndarray | None = None) -> np.ndarray:
+    """[step, hidden] for a dataset of one layer, with any columns `beside` it. No second copy is ever held."""
     activation = dataset["activation"]
     if activation.sizes.get("layer", 1) != 1:
         raise DataError("Choose one layer first, as in dataset.sel(layer=3).")
     one_layer = activation.squeeze("layer") if "layer" in activation.dims else activation
-    matrix = one_layer.transpose("step", "hidden").to_numpy()
-    if not np.array_equal(steps.index, np.arange(len(matrix))):
-        matrix = matrix[steps.index]
-    if not np.isfinite(matrix.sum(axis=1, dtype=float)).all():
-        raise DataError("The dataset holds activations that are not finite. If it lost a file, extract it again.")
+    places, width = steps.index.to_numpy(), activation.sizes["hidden"]
+    matrix = np.empty(
+        (len(places), width + (0 if beside is None else beside.shape[1])), np.result_type(activation.dtype, "f4")
+    )
+    for start in np.unique(places // _PIECE) * _PIECE:
+        wanted = (start <= places) & (places < start + _PIECE)
+        piece = one_layer.isel(step=slice(start, start + _PIECE)).to_numpy()
+        piece = (piece if one_layer.dims[0] == "step" else piece.T)[places[wanted] - start]
+        if not np.isfinite(piece).all():
+            raise DataError("The dataset holds activations that are not finite. If it lost a file, extract it again.")
+        matrix[wanted, :width] = piece
+    if beside is not None:
+        matrix[:, width:] = beside
     return matrix

@@ -38,10 +38,13 @@ def judge(
     claim: str,
     contrasts: Sequence[Contrast],
     margin: float,
-    positive_control: Callable[[], PositiveControl],
+    positive_control: Callable[[str], PositiveControl],
     alpha: float = ALPHA,
 ) -> Verdict:
-    """The verdict's estimate and interval are those of the contrast that decides it, or comes closest to."""
+    """The verdict's estimate and interval are those of the contrast that decides it, or comes closest to.
+
+    The positive control is run only when a contrast would refute, and is told which control that is.
+    """
 
     def report(verdict: Literal["supported", "refuted", "inconclusive"], contrast: Contrast, reason: str) -> Verdict:
         reason = f"The gain over {contrast.control} {reason}."
@@ -55,7 +58,7 @@ def judge(
     lowest = min(contrasts, key=lambda contrast: contrast.interval(shared_alpha)[1])
     if not lowest.interval(shared_alpha)[1] < margin:
         return report("inconclusive", weakest, f"may lie on either side of the margin of {margin:g}")
-    control = positive_control()
+    control = positive_control(lowest.control)
     if control.passed:
         return report("refuted", lowest, f"is below the margin of {margin:g}, and {control.outcome}")
     return report("inconclusive", lowest, f"is below the margin of {margin:g}, but {control.outcome}")

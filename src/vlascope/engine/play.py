@@ -26,22 +26,25 @@ class Row:
     painter: Worker
     view: View
     step_limit: int
+    motion: list[int]
     ask: Callable[[Query], Answer]
 
     def play(self, trial: Trial, provenance: Mapping[str, Any]) -> tuple[Record, list[Observation]]:
         """The record, and the frames that were drawn for each query."""
-        key, began = trial.key, time.perf_counter()
-        moments: list[Moment] = [self.physics.call("start", self.number, key)]
+        key, perturbation, began = trial.key, trial.perturbation, time.perf_counter()
+        moments: list[Moment] = [self.physics.call("start", self.number, key, perturbation)]
         actions: list[np.ndarray] = []
         frames, steps, seeds, answers = [], [], [], []
         success, history = False, History()
         while not success and len(actions) < self.step_limit:
-            frames.append(self.painter.call("render", key.task, moments[-1].pose, self.view))
+            drawn = self.painter.call("render", key.task, moments[-1].pose, self.view)
+            frames.append(perturbation.pictures(drawn, key, len(actions)) if perturbation else drawn)
             steps.append(len(actions))
             seeds.append(key.seed_for("noise", len(actions)))
             observation = {**moments[-1].sensors, **frames[-1]}
             answers.append(self.ask(Query(observation, trial.prompt, seeds[-1], trial.edits, history)))
             chunk = answers[-1].actions[: self.step_limit - len(actions)]
+            chunk = perturbation.actions(actions, chunk, self.motion) if perturbation else chunk
             taken = self.physics.call("advance", self.number, chunk)
             moments += taken
             actions.extend(chunk[: len(taken)])
@@ -51,6 +54,7 @@ class Row:
             key=key,
             prompt=dataclasses.asdict(trial.prompt),
             success=success,
+            perturbation=dataclasses.asdict(perturbation) if perturbation else {},
             provenance=provenance,
             wall_seconds=time.perf_counter() - began,
             machine_seconds=sum(answer.seconds for answer in answers),

@@ -14,12 +14,14 @@ from vlascope.engine.machine import Machine
 from vlascope.engine.progress import progress_bar
 from vlascope.engine.trials import Subject
 from vlascope.engine.workers import Workers
+from vlascope.policies.policy import Policy
 from vlascope.policies.protocol import Prompt, Query
 from vlascope.store.activations import ActivationWriter
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.manifests import read_manifest
 from vlascope.store.records import Record
 from vlascope.taps.sites import Capture
+from vlascope.worlds.perturbations import Perturbation
 from vlascope.worlds.protocol import View, World
 
 Item = TypeVar("Item")
@@ -34,23 +36,49 @@ def extract(
     captures: Sequence[Capture],
     store: EpisodeStore,
     machine: Machine,
-    prompts: Mapping[int, Prompt] | None = None,
 ) -> None:
-    """Replay the episodes, or a manifest's, and write `<capture>.zarr` for each capture.
+    """Replay the episodes, or a manifest's, and write `<capture>.zarr` for each. Imported ones have no world."""
+    prompts = {episode: Prompt(**store.read(episode).prompt) for episode in episode_ids(episodes)}
+    view = _frames_for(subject, world, prompts, store, machine)
+    _replay(
+        output, subject, load_subject(subject, machine.device, machine.cores), prompts, view, captures, store, machine
+    )
 
-    Imported episodes have no world. `prompts`, by task, replace the recorded ones.
-    """
-    ids = read_manifest(episodes) if isinstance(episodes, Path) else [*episodes]
-    view = subject.checkpoint.view if world else None
-    if world and view:
-        draw_missing_frames(world, ids, view, store, machine)
-    policy = load_subject(subject, machine.device, threads=machine.cores)
-    prompt_of, parts = {}, []
-    for number, episode in enumerate(ids):
-        record = store.read(episode)
-        prompt_of[episode] = prompts[record.key.task] if prompts else Prompt(**record.prompt)
-        parts.append(step_coordinates(number, record))
-    coordinates = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+def extract_kinds(
+    output: Path,
+    subject: Subject,
+    world: World,
+    kinds: Mapping[str, Sequence[tuple[str, Prompt]]],
+    capture: Capture,
+    store: EpisodeStore,
+    machine: Machine,
+) -> None:
+    """Replay each kind's episodes under the prompts given, and write `<kind>/<capture>.zarr`."""
+    view = _frames_for(
+        subject, world, {episode: None for each in kinds.values() for episode, _ in each}, store, machine
+    )
+    policy = load_subject(subject, machine.device, machine.cores)
+    for kind, prompts in kinds.items():
+        _replay(output / kind, subject, policy, dict(prompts), view, [capture], store, machine)
+
+
+def episode_ids(episodes: Sequence[str] | Path) -> list[str]:
+    return read_manifest(episodes) if isinstance(episodes, Path) else [*episodes]
+
+
+def _replay(
+    output: Path,
+    subject: Subject,
+    policy: Policy,
+    prompt_of: Mapping[str, Prompt],
+    view: View | None,
+    captures: Sequence[Capture],
+    store: EpisodeStore,
+    machine: Machine,
+) -> None:
+    ids = [*prompt_of]
+    coordinates = all_coordinates(map(store.read, ids))
     sites = {capture: capture.sites(policy.checkpoint.streams) for capture in captures}
     attributes = {"episode_ids": ids, "provenance": provenance(subject, policy)}
     writers = {
@@ -67,7 +95,7 @@ def extract(
         for capture, writer in writers.items():
             writer.append(np.stack([means[site] for site in sites[capture]], axis=1))
 
-    shape = policy.shape_for(machine.rows(policy.device), prompt_of.values())
+    shape = policy.shape_for(machine.rows(policy.device, offline=True), prompt_of.values())
     every_site = [*itertools.chain(*sites.values())]
     by_episode = _in_background(lambda episode: recorded_queries(store, episode, view, prompt_of[episode]), ids)
     queries = itertools.chain.from_iterable(by_episode)
@@ -96,27 +124,48 @@ def recorded_queries(store: EpisodeStore, episode: str, view: View | None, promp
     ]
 
 
-def draw_missing_frames(
-    world: World, episodes: Iterable[str], view: View, store: EpisodeStore, machine: Machine
-) -> None:
-    missing = [episode for episode in episodes if not store.frames_path(episode, view).is_file()]
-    if not missing:
-        return
-    with Workers(world, machine) as workers, progress_bar("Redrawn episodes", len(missing)) as count:
-        for episode in missing:
-            record = store.read(episode)
-            frames = workers.draw(record.key.task, [*record.poses[record.query_steps]], view)
-            store.write_frames(episode, view, frames, workers.renderer)
-            count(1)
+def _frames_for(
+    subject: Subject, world: World | None, episodes: Iterable[str], store: EpisodeStore, machine: Machine
+) -> View | None:
+    """The view under which the store has this policy's frames, once any that were missing have been drawn."""
+    if world is None:
+        return None
+    view = subject.checkpoint.view
+    if missing := [episode for episode in episodes if not store.frames_path(episode, view).is_file()]:
+        with Workers(world, machine) as workers, progress_bar("Redrawn episodes", len(missing)) as count:
+            for episode in missing:
+                record = store.read(episode)
+                frames = workers.draw(record.key.task, [*record.poses[record.query_steps]], view)
+                for query, step in enumerate(record.query_steps.tolist() if record.perturbation else ()):
+                    seen = Perturbation(**record.perturbation).pictures(
+                        {name: shots[query] for name, shots in frames.items()}, record.key, step
+                    )
+                    for camera, frame in seen.items():
+                        frames[camera][query] = frame
+                store.write_frames(episode, view, frames, workers.renderer)
+                count(1)
+    return view
+
+
+def all_coordinates(records: Iterable[Record]) -> dict[str, np.ndarray]:
+    parts = [step_coordinates(number, record) for number, record in enumerate(records)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def step_coordinates(number: int, record: Record) -> dict[str, np.ndarray]:
     """One row for each query."""
     t, key = record.query_steps, record.key
-    constant = {"episode": number, "task": key.task, "initial_state": key.initial_state, "success": record.success}
+    constant = {
+        "episode": number,
+        "task": key.task,
+        "initial_state": key.initial_state,
+        "success": record.success,
+        "length": record.steps,
+    }
     return (
         {name: values[t] for name, values in record.labels.items()}
         | {name: np.full(len(t), value) for name, value in constant.items()}
+        | {"since": t - float(record.perturbation.get("start", np.nan))}
         # A failure's last step is not the task's end.
         | {"t": t, "remaining": 1 - t / record.steps if record.success else np.full(len(t), np.nan)}
     )

@@ -70,7 +70,7 @@ def roll_out(
 
     def work(number: int, count: Callable[[int], None]) -> None:
         physics, painter = (pool[number % len(pool)] for pool in (workers.physics, workers.painters))
-        row = Row(number, physics, painter, view, setup.world.step_limit, batcher.ask)
+        row = Row(number, physics, painter, view, setup.world.step_limit, [*setup.world.motion], batcher.ask)
         try:
             for trial in iter(next_trial, None):
                 record, frames = row.play(trial, origin)

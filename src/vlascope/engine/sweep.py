@@ -1,6 +1,6 @@
 """Many edits on the same frames. What an edit cannot change is computed once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from vlascope.policies.policy import Policy
 from vlascope.policies.protocol import Query
 from vlascope.taps.hooks import Tape
+from vlascope.taps.readers import MeanTap
+from vlascope.taps.sites import Site
 
 
 @dataclass(frozen=True)
@@ -16,23 +18,38 @@ class Swept:
     intended: np.ndarray  # [variant, query] the mean size of the edits, relative to the activation
     landed: np.ndarray  # the same, after rounding
     strays: np.ndarray  # [variant, query]
+    readings: np.ndarray  # [variant, query, reader] its weights times its site's mean
+    carried: np.ndarray  # the same weights times the edits' own change, as the skip path would bring it there
 
 
 def sweep(
-    policy: Policy, variants: Sequence[Sequence[Query]], rows: int = 16, count: Callable[[int], None] = lambda _: None
+    policy: Policy,
+    variants: Sequence[Sequence[Query]],
+    rows: int = 16,
+    count: Callable[[int], None] = lambda _: None,
+    readers: Mapping[Site, np.ndarray] | None = None,
 ) -> Swept:
-    """Each variant lists the same queries, with edits and history of its own."""
+    """Each variant lists the same queries, with edits and history of its own. Readers share the edits' tokens."""
     identities = {tuple((id(query.observation), query.prompt, query.noise_seed) for query in each) for each in variants}
     if len(identities) != 1:
         raise ValueError("A sweep's variants must share their observation objects, their prompts and their keys.")
-    shape = policy.shape_for(min(rows, len(variants[0])), (query.prompt for query in variants[0]))
+    shape, readers = (
+        policy.shape_for(min(rows, len(variants[0])), (query.prompt for query in variants[0])),
+        readers or {},
+    )
     results: list[list[tuple]] = [[] for _ in variants]
     for start in range(0, len(variants[0]), shape.rows):
         tape = Tape()
         for queries, collected in zip(variants, results, strict=True):
-            response = policy.respond(queries[start : start + shape.rows], shape=shape, tape=tape)
-            for actions, landings, strays in zip(response.actions, response.landings, response.strays, strict=True):
+            taps = [MeanTap(site) for site in readers]
+            response = policy.respond(queries[start : start + shape.rows], taps, shape, tape)
+            readings = [tap.mean.cpu().numpy() @ readers[tap.site] for tap in taps]
+            for row, landings in enumerate(response.landings):
                 intended, landed = np.mean([(each.intended, each.landed) for each in landings] or [(0, 0)], axis=0)
-                collected.append((actions, intended, landed, strays))
+                carried = [
+                    sum((each.after - each.before) @ weights for each in landings) for weights in readers.values()
+                ]
+                own = [reading[row] for reading in readings]
+                collected.append((response.actions[row], intended, landed, response.strays[row], own, carried))
             count(len(response.actions))
-    return Swept(*(np.array([[row[field] for row in variant] for variant in results]) for field in range(4)))
+    return Swept(*(np.array([[row[field] for row in variant] for variant in results]) for field in range(6)))

@@ -6,6 +6,7 @@ from vlascope.digests import digest
 from vlascope.policies.protocol import Checkpoint, Prompt
 from vlascope.policies.spec import DType
 from vlascope.taps.edits import Edit
+from vlascope.worlds.perturbations import Perturbation
 from vlascope.worlds.protocol import EpisodeKey, World
 
 MODEL_LIBRARIES = ("transformers", "timm", "lerobot")  # an upgrade of one can change what a policy computes
@@ -27,6 +28,7 @@ class Trial:
     key: EpisodeKey
     prompt: Prompt
     edits: tuple[Edit, ...] = field(default=(), repr=False)
+    perturbation: Perturbation | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
 from vlascope.figures.decoding import capture_label, draw_decoding
-from vlascope.store.tables import read_table
 
 AXES = ["pc1", "pc2", "pc3"]
 MAX_POINTS = 6000
@@ -18,7 +17,7 @@ TAIL = 0.05  # of the points, at each end of each axis, that the close view leav
 
 
 def draw(output: Path, tables: Path, caption: Caption) -> None:
-    found = {path.stem: read_table(tables, path.stem) for path in tables.glob("*.csv")}
+    found = style.tables_in(tables)
     omitted = dict(found["omitted"][["part", "reason"]].to_numpy()) if "omitted" in found else {}
     note = style.verdict_note(found["verdicts"])
     if "geometry" not in omitted:

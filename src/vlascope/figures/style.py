@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vlascope.figures.caption import Caption
+from vlascope.store.tables import read_table
 
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 GREY = "#666666"
@@ -63,6 +64,16 @@ def page(output: Path, title: str, caption: Caption, height: float, note: str) -
         figure.supxlabel(textwrap.fill(note, 158), x=0.008, ha="left", fontsize=6.2, color="#333333")
         yield figure
         figure.savefig(output, metadata={"CreationDate": None})
+
+
+def tables_in(folder: Path) -> dict[str, pd.DataFrame]:
+    return {path.stem: read_table(folder, path.stem) for path in folder.glob("*.csv")}
+
+
+def untested(output: Path, title: str, caption: Caption, verdicts: pd.DataFrame) -> None:
+    """The figure of a study that had too little to go on."""
+    with page(output, title, caption, 2.2, verdict_note(verdicts)) as figure:
+        explain(figure.subplots(), verdicts["reason"].iloc[0])
 
 
 def bands(figure: Figure, *heights: float) -> Any:

@@ -68,6 +68,14 @@ class Policy:
         """The mean over each site's tokens, as [row, hidden]."""
         return self.capture(as_queries(observations, prompts, keys), sites)
 
+    def act_and_read(
+        self, observations: Sequence[Observation], prompts: Sequence[str | Prompt], site: Site, **per_row: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What `act` gives, and from the same pass the [row, hidden] mean at a site, for a probe or an alarm."""
+        self._require_actions()
+        actions = self.respond(as_queries(observations, prompts, **per_row), [tap := MeanTap(site)]).actions
+        return actions, tap.mean.cpu().numpy()
+
     def capture(
         self, queries: Sequence[Query], sites: Sequence[Site], shape: BatchShape | None = None
     ) -> dict[Site, np.ndarray]:

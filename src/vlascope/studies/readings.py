@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from vlascope.taps.sites import Capture
+from vlascope.taps.sites import Capture, Site
 
 
 @dataclass(frozen=True)
@@ -12,3 +12,6 @@ class Reading:
     capture: Capture
     path: Path
     content: str = ""  # the digest of a user's own dataset; ours have theirs in the path
+
+    def site(self, layer: int) -> Site:
+        return Site(self.capture.stream, int(layer), self.capture.tokens, self.capture.phase)

@@ -65,7 +65,8 @@ class ReadOut:
         check_vector(self.weights, "A read-out's weights")
 
     def __call__(self, mean: np.ndarray) -> np.ndarray:
-        return mean @ self.weights + self.bias
+        # In the activations' precision, or a whole layer would be copied to match the weights.
+        return mean @ np.asarray(self.weights, np.result_type(np.asarray(mean), np.float32)) + self.bias
 
 
 @dataclass(frozen=True, eq=False)

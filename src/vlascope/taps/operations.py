@@ -27,6 +27,16 @@ class Add:
 
 
 @dataclass(frozen=True, eq=False)
+class Shift:
+    """Adds a vector as it is, for a change that is meant in a read-out's units."""
+
+    vector: np.ndarray
+
+    def change(self, tokens: "Tensor", _step: int) -> "Tensor":
+        return _like(tokens, self.vector)
+
+
+@dataclass(frozen=True, eq=False)
 class Clamp:
     """The smallest change that brings a read-out into a band, or to a value when `low` equals `high`."""
 

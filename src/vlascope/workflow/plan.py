@@ -56,7 +56,7 @@ class Plan:
 
     def _studies_of(self, experiment: ResolvedExperiment, blocks: Blocks) -> dict[str, StudyPlan]:
         replays = Replays(self.jobs, blocks, experiment, self.machine)
-        context = Context(experiment, self.jobs, blocks, replays, self.machine, self.settings.videos)
+        context = Context(experiment, self.jobs, blocks, replays, self.machine, self.settings.videos, self.notes)
         if experiment.stage and experiment.settings.gate:
             blocks.gate(experiment.stage, experiment.settings.gate)
         plans: dict[str, StudyPlan] = {}
@@ -74,28 +74,26 @@ class Plan:
         return plans
 
     def _add_experiment(self, experiment: ResolvedExperiment, studies: Mapping[str, StudyPlan]) -> None:
-        for name, study in studies.items():
-            place = {"experiment": experiment.name, "study": name}
+        for study in studies.values():
             findings, videos = study.jobs()
-            tables = self.jobs.add(
-                at(paths.STUDY_TABLES, **place),
-                "vlascope.store.tables:publish_tables",
-                [findings],
-                folder=findings.output,
+            self.targets += [job.output for job in videos]
+            for name, job in findings.items():
+                self._add_figure(experiment, name, job)
+
+    def _add_figure(self, experiment: ResolvedExperiment, name: str, findings: Job) -> None:
+        place = {"experiment": experiment.name, "study": name}
+        publish, draw = "vlascope.store.tables:publish_tables", f"vlascope.figures.{name}:draw"
+        tables = self.jobs.add(at(paths.STUDY_TABLES, **place), publish, [findings], folder=findings.output)
+        figure = self.jobs.add(
+            at(paths.STUDY_FIGURE, **place), draw, [tables], tables=tables.output, caption=experiment.caption
+        )
+        self.targets.append(figure.output)
+        if name not in self._tables:
+            first = at(paths.FIRST_FIGURE, study=name)
+            self.targets.append(
+                self.jobs.add(first, "vlascope.store.atomic:copy", [figure], source=figure.output).output
             )
-            figure = self.jobs.add(
-                at(paths.STUDY_FIGURE, **place),
-                f"vlascope.figures.{name}:draw",
-                [tables],
-                tables=tables.output,
-                caption=experiment.caption,
-            )
-            made = [figure, *videos]
-            if name not in self._tables:
-                first = at(paths.FIRST_FIGURE, study=name)
-                made.append(self.jobs.add(first, "vlascope.store.atomic:copy", [figure], source=figure.output))
-            self._tables[name].append(tables)
-            self.targets += [job.output for job in made]
+        self._tables[name].append(tables)
 
     def _add_merged_tables(self) -> None:
         every_study = [tables for of_study in self._tables.values() for tables in of_study]

@@ -2,13 +2,15 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vlascope.digests import digest
 from vlascope.engine.machine import Machine
+from vlascope.engine.trials import Trial
 from vlascope.errors import ConfigError
 from vlascope.importers.dataset import Dataset
+from vlascope.policies.protocol import Prompt
 from vlascope.studies.readings import Reading
 from vlascope.taps.sites import Capture
 from vlascope.workflow import paths
@@ -49,14 +51,49 @@ class Replays:
             raise ConfigError("A study lists one capture twice. Give it once, with all of its layers.")
         return [Reading(label, capture, job.output / f"{capture.name}.zarr") for capture in checked], [job]
 
-    def _extraction(self, policy: FoundPolicy, episodes: int) -> Job:
-        recorded: list[str] | Path
+    def inputs(self, policy: FoundPolicy, episodes: int) -> Job:
+        """What that policy was given. It waits for the extraction, which draws any frames that are missing."""
+        view = policy.checkpoint.view if policy.checkpoint and self._experiment.stage else None
+        pattern, function = (
+            at(paths.INPUTS, experiment=self._experiment.name),
+            "vlascope.engine.baselines:extract_inputs",
+        )
+        recorded, after = self._recorded(episodes)[0], [self._extraction(policy, episodes)]
+        return self._jobs.add(pattern, function, after, episodes=recorded, view=view, store=paths.STORE)
+
+    def others(
+        self, name: str, prompts: Mapping[str, Mapping[Trial, Prompt]], like: Reading, after: Sequence[Job] = ()
+    ) -> tuple[dict[str, Reading], list[Job]]:
+        """By kind, the experiment's policy on these trials under these prompts, at the capture of `like`."""
+        policy, stage = self._experiment.policy, self._experiment.stage
+        if not (prompts and policy and stage):
+            return {}, []
+        job = policy.add_job(
+            self._jobs,
+            at(paths.ACTIVATIONS, experiment=self._experiment.name, prompt=name),
+            "vlascope.engine.replay:extract_kinds",
+            [*self._blocks.rollouts(stage, [trial for each in prompts.values() for trial in each]), *after],
+            subject=policy.subject(stage.sample.world.name),
+            world=stage.sample.world,
+            kinds={
+                kind: [(stage.setup.episode(trial), prompt) for trial, prompt in each.items()]
+                for kind, each in prompts.items()
+            },
+            capture=like.capture,
+            store=paths.STORE,
+            machine=self._machine,
+        )
+        return {kind: dataclasses.replace(like, path=job.output / kind / like.path.name) for kind in prompts}, [job]
+
+    def _recorded(self, episodes: int) -> tuple[list[str] | Path, list[Job]]:
         if stage := self._experiment.stage:
             trials = stage.sample.trials("original", episodes)
-            inputs, recorded = self._blocks.rollouts(stage, trials), [*map(stage.setup.episode, trials)]
-        else:
-            inputs = [self._import(episodes)]
-            recorded = inputs[0].output
+            return [*map(stage.setup.episode, trials)], self._blocks.rollouts(stage, trials)
+        imported = self._import(episodes)
+        return imported.output, [imported]
+
+    def _extraction(self, policy: FoundPolicy, episodes: int) -> Job:
+        (recorded, inputs), stage = self._recorded(episodes), self._experiment.stage
         return policy.add_job(
             self._jobs,
             at(paths.ACTIVATIONS, experiment=self._experiment.name, prompt="original"),

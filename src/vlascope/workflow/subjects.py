@@ -1,5 +1,7 @@
 """A checkpoint of config, found, described and fingerprinted."""
 
+import copy
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,6 +54,18 @@ class FoundPolicy:
     @property
     def acts(self) -> bool:
         return self.checkpoint is None or self.checkpoint.acts
+
+    def twin(self) -> "FoundPolicy | None":
+        """The same architecture untrained. None if this is one."""
+        if self.spec.untrained:
+            return None
+        spec, checkpoint = (
+            dataclasses.replace(self.spec, untrained=True, label=f"{self.label} (untrained)"),
+            copy.copy(self.checkpoint),
+        )
+        if checkpoint:
+            checkpoint.spec = spec
+        return dataclasses.replace(self, spec=spec, checkpoint=checkpoint)
 
     def subject(self, world: str | None) -> Subject:
         if (checkpoint := self.checkpoint) is None:

@@ -3,32 +3,44 @@
 import signal
 import sys
 import traceback
+from dataclasses import dataclass
 from importlib import metadata
 from multiprocessing.connection import Connection
 
 import numpy as np
 
 from vlascope.errors import VlascopeError
+from vlascope.worlds.perturbations import Perturbation
 from vlascope.worlds.protocol import Episode, EpisodeKey, Moment, Observation, View, World
+
+
+@dataclass
+class _Running:
+    episode: Episode
+    key: EpisodeKey
+    disturbance: Perturbation | None
+    steps: int = 0
 
 
 class Host:
     def __init__(self, world: World) -> None:
         self._world, self._simulator = world, world.simulator()
-        self._episodes: dict[int, tuple[Episode, int]] = {}
+        self._rows: dict[int, _Running] = {}
 
-    def start(self, row: int, key: EpisodeKey) -> Moment:
-        episode = self._simulator.start(key)
-        self._episodes[row] = episode, key.task
-        return episode.moment
+    def start(self, row: int, key: EpisodeKey, perturbation: Perturbation | None = None) -> Moment:
+        own = perturbation if perturbation and perturbation.kind in self._world.disturbances else None
+        self._rows[row] = _Running(self._simulator.start(key), key, own)
+        return self._rows[row].episode.moment
 
     def advance(self, row: int, actions: np.ndarray) -> list[Moment]:
         """Take the actions in turn, stopping at success."""
-        episode, task = self._episodes[row]
-        moments = []
+        running, moments = self._rows[row], []
         for action in actions:
-            moments.append(episode.step(action))
-            if moments[-1].goals[task] == 1:
+            running.steps += 1
+            if (disturbance := running.disturbance) and running.steps == disturbance.start:
+                running.episode.disturb(disturbance.kind, disturbance.strength, running.key.seed_for(disturbance.kind))
+            moments.append(running.episode.step(action))
+            if moments[-1].goals[running.key.task] == 1:
                 break
         return moments
 

@@ -53,6 +53,8 @@ class Task:
     instruction: str
     initial_states: int
     paraphrases: tuple[str, ...] = ()
+    swapped_object: str | None = None  # the instruction with another object in it
+    moves: tuple[str, ...] = ()  # the things that its goal is about
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,10 @@ class Episode(Protocol):
     moment: Moment
 
     def step(self, action: np.ndarray) -> Moment: ...
+
+    def disturb(self, kind: str, strength: float, seed: int) -> None:
+        """One of the world's `disturbances`. The next step shows it."""
+        ...
 
 
 class Simulator(Protocol):
@@ -110,6 +116,16 @@ class World(Protocol):
     @property
     def measures(self) -> Mapping[str, Measure]:
         """What steering can aim at."""
+        ...
+
+    @property
+    def motion(self) -> tuple[int, ...]:
+        """The numbers of an action that are zero when standing still, and negated to go back."""
+        ...
+
+    @property
+    def disturbances(self) -> tuple[str, ...]:
+        """Those of `lighting`, `camera_shift` and `moved_object` that its episodes can undergo."""
         ...
 
     @property

@@ -31,7 +31,7 @@ def _against_blank(episodes: pd.DataFrame, condition: str, margin: float) -> Ver
     interval = functools.partial(paired_difference, with_prompt, without)
     contrast = Contrast("a blank instruction", with_prompt.mean() - without.mean(), interval)
 
-    def original_succeeds() -> PositiveControl:
+    def original_succeeds(_: str) -> PositiveControl:
         outcomes = arms["original"]["success"]
         passed = wilson(int(outcomes.sum()), len(outcomes))[0] > margin
         count = f"{outcomes.sum()} of {len(outcomes)} episodes"

@@ -9,6 +9,7 @@ from vlascope.taps.edits import Edit
 from vlascope.taps.operations import Redirect
 
 ZERO, STEERED, OPPOSITE, PATCH, UNEDITED = "zero dose", "steered", "opposite sign", "whole patch", "no edit"
+SINGLE, TOLD = "single injection", "told to"
 RANDOM = {"isotropic": "random, isotropic", "covariance": "random, covariance"}
 
 

@@ -5,6 +5,7 @@ import dataclasses
 import pandas as pd
 
 from vlascope.analysis.effects import effect_over_random, mean_effect
+from vlascope.analysis.intervals import ALPHA
 from vlascope.analysis.verdicts import Contrast, PositiveControl, Verdict, judge, untestable
 from vlascope.errors import TooFewEpisodesError
 from vlascope.studies.steering import arms
@@ -15,15 +16,32 @@ def claims(target: str) -> tuple[str, str]:
     return f"{target} is steerable offline", f"{target} is steerable in closed loop"
 
 
-def judge_offline(target: str, test: pd.DataFrame, margin: float, alpha: float) -> Verdict:
-    effects = test.pivot(index=["arm", "direction"], columns=["task", "initial_state"], values="effect")
+def offline_contrasts(test: pd.DataFrame, column: str = "effect", wording: str = "{}") -> list[Contrast]:
+    effects = test.pivot(index=["arm", "direction"], columns=["task", "initial_state"], values=column)
     tasks, steered = effects.columns.get_level_values("task").to_numpy(), effects.loc[arms.STEERED, 0].to_numpy()
     over = {"a zero dose": mean_effect(steered, tasks)} | {
         f"{kind} random directions": effect_over_random(steered, effects.loc[arm].to_numpy(), tasks)
         for kind, arm in arms.RANDOM.items()
     }
-    contrasts = [Contrast(control, effect.estimate, effect.interval) for control, effect in over.items()]
-    return judge(claims(target)[0], contrasts, margin, lambda: _patch_works(test, margin, alpha), alpha)
+    return [Contrast(wording.format(control), effect.estimate, effect.interval) for control, effect in over.items()]
+
+
+def judge_offline(target: str, test: pd.DataFrame, margin: float, alpha: float) -> Verdict:
+    verdict = judge(
+        claims(target)[0], offline_contrasts(test), margin, lambda _: patch_works(test, margin, alpha), alpha
+    )
+    return unless_matched_by_chance(verdict, test)
+
+
+def unless_matched_by_chance(verdict: Verdict, test: pd.DataFrame) -> Verdict:
+    """Beating the random directions' mean is not enough: one of them would often do that too."""
+    means = test.groupby(["arm", "direction"])["effect"].mean()
+    for kind, arm in arms.RANDOM.items():
+        as_good = int((means[arm] >= means[arms.STEERED, 0]).sum())
+        if verdict.verdict == "supported" and (1 + as_good) / (1 + len(means[arm])) > ALPHA:
+            reason = f"{verdict.reason} But {as_good} of {len(means[arm])} {kind} random directions do as well."
+            return dataclasses.replace(verdict, verdict="inconclusive", reason=reason)
+    return verdict
 
 
 def judge_closed_loop(
@@ -37,7 +55,16 @@ def judge_closed_loop(
     except TooFewEpisodesError:
         return untestable(claim, "Too few episodes reach the window, or the goal belongs to another scene.")
     contrasts = [dataclasses.replace(each, control=f"the arm “{each.control}”") for each in contrasts]
-    verdict = judge(claim, contrasts, margin, lambda: _patch_works(test, margin, alpha), alpha)
+
+    def positive_control(_: str) -> PositiveControl:
+        if not binary:
+            return patch_works(test, margin, alpha)
+        passed = closed_loop_contrast(episodes, arms.TOLD, arms.ZERO, binary).interval(alpha)[0] > margin
+        return PositiveControl(
+            passed, f"the policy {'meets' if passed else 'is not shown to meet'} that goal when told to"
+        )
+
+    verdict = judge(claim, contrasts, margin, positive_control, alpha)
     successes = episodes.groupby("arm")["success"].agg(lambda arm: f"{arm.sum()}/{len(arm)}")
     damage = f"The task succeeds in {successes[arms.STEERED]} episodes, and in {successes[arms.ZERO]} at zero dose."
     reason = f"{verdict.reason} {damage}"
@@ -48,7 +75,7 @@ def judge_closed_loop(
     return dataclasses.replace(verdict, reason=reason)
 
 
-def _patch_works(test: pd.DataFrame, margin: float, alpha: float) -> PositiveControl:
+def patch_works(test: pd.DataFrame, margin: float, alpha: float) -> PositiveControl:
     patched = test[test["arm"] == arms.PATCH]
     if mean_effect(patched["effect"], patched["task"]).interval(alpha)[0] > margin:
         return PositiveControl(True, "patching the whole activation at that site does have the effect")

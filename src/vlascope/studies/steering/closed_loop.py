@@ -10,6 +10,7 @@ import numpy as np
 from vlascope.engine.machine import Machine
 from vlascope.engine.rollout import run_missing
 from vlascope.engine.trials import Setup, Trial
+from vlascope.policies.protocol import Prompt
 from vlascope.store.edits import load_edits
 from vlascope.store.episodes import EpisodeStore
 from vlascope.studies.steering import arms
@@ -19,6 +20,7 @@ def run_closed_loop(
     output: Path,
     setup: Setup,
     unedited: Mapping[str, Sequence[Trial]],
+    goal_prompts: Mapping[str, Prompt],
     offline: Path,
     random_arms: bool,
     store: EpisodeStore,
@@ -30,6 +32,8 @@ def run_closed_loop(
         for name, plain in unedited.items()
         if (offline / name / "picked.npz").exists()
     }
+    for name in goal_prompts.keys() & trials.keys():
+        trials[name][arms.TOLD] = [dataclasses.replace(trial, prompt=goal_prompts[name]) for trial in unedited[name]]
     run_missing(
         setup, [trial for of_target in trials.values() for arm in of_target.values() for trial in arm], store, machine
     )
@@ -43,8 +47,8 @@ def _arms(folder: Path, plain: Sequence[Trial], random_arms: bool) -> dict[str, 
     for kind, arm in arms.RANDOM.items() if random_arms else ():
         with np.load(folder / f"{kind}.npz") as saved:
             directions = [*zip(*saved.values(), strict=True)]
-        # Each episode takes the next direction, so one arm samples directions and starts together.
-        edits[arm] = [arms.redirected(picked, directions[number % len(directions)]) for number in range(len(plain))]
+        # Each episode has a direction of its own, so one arm samples directions and starts together.
+        edits[arm] = [arms.redirected(picked, each) for each in directions[: len(plain)]]
     return {
         arm: [dataclasses.replace(trial, edits=own) for trial, own in zip(plain, each, strict=True)]
         for arm, each in edits.items()

@@ -5,21 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from vlascope.analysis.folds import FOLDS, fold_of
-from vlascope.studies.settings import Margin, Name
+from vlascope.analysis.folds import FOLDS
+from vlascope.studies.settings import Finite, Margin, Name
 from vlascope.taps.edits import Window
 from vlascope.taps.sites import Capture
-from vlascope.worlds.protocol import EpisodeKey
 
-Role = Literal["fit", "pick", "test"]
 READ_OUT = "read_out"
-Finite = Annotated[float, Field(allow_inf_nan=False)]
-_ROLES: tuple[Role, ...] = ("fit", "fit", "pick", "test", "test")
-
-
-def role_of(key: EpisodeKey) -> Role:
-    """Directions are fitted on some episodes, settings picked on others, and both tested on the rest."""
-    return _ROLES[fold_of(key.task, key.initial_state)]
 
 
 @dataclass(frozen=True)
@@ -71,6 +62,8 @@ class Target:
             "a band's low end comes first": self.band is None or self.band[0] <= self.band[1],
             "`by` goes with `edit: slide`, and the reverse": (self.by is None) != (self.edit == "slide"),
             f"`edit: {self.edit}` needs a label, not a file": self.edit in ("add", "clamp") or not self.direction.file,
+            "only `edit: add` can act `together`: the others change size from site to site": not self.together
+            or self.edit == "add",
             "a dose of 0 is always run, so leave it out": 0 not in (self.doses or ()),
         }
         for rule, holds in rules.items():
@@ -81,7 +74,7 @@ class Target:
     def swept_doses(self) -> tuple[float, ...]:
         if self.doses or self.edit != "add":
             return self.doses or (1.0,)
-        return tuple(-dose if self.decrease else dose for dose in (0.1, 0.2, 0.4, 0.8, 1.6))
+        return tuple(-dose if self.decrease and not self.feedback else dose for dose in (0.1, 0.2, 0.4, 0.8, 1.6))
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,8 @@ def fit_edit(target: Target, site: Site, recorded: Recorded, policy: Policy, row
         values = _values(target.direction, recorded.fit)
         operation = Erase.fit(activations[values.notna()], values.dropna().to_numpy())
     elif target.edit == "patch":  # from the episode that is furthest toward the label
-        donor = _values(target.direction, recorded.fit).groupby(recorded.fit["episode"]).mean().idxmax()
+        means = _values(target.direction, recorded.fit).groupby(recorded.fit["episode"]).mean()
+        donor = means.idxmin() if target.decrease and target.direction.toward is None else means.idxmax()
         steps = recorded.fit[recorded.fit["episode"] == donor]
         operation = Patch(policy.donor_tokens(recorded.queries(steps), [site], rows)[site], steps["t"].tolist())
     return Edit(site, operation, schedule=_schedule(target, read_out, recorded)), read_out

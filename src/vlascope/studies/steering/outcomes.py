@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from vlascope.engine.sweep import sweep
+from vlascope.errors import TooFewEpisodesError
 from vlascope.policies.policy import Policy
 from vlascope.policies.protocol import Prompt, Query
 from vlascope.studies.steering.design import Target
@@ -47,7 +48,7 @@ class MeasureOutcome:
 
 @dataclass(frozen=True)
 class GoalOutcome:
-    """As a share of the way to the action that the other task's instruction gives on the same frame."""
+    """As a share of the way to the action that the donors give, such as the same frames under another instruction."""
 
     donors: Sequence[Query]
     told: np.ndarray
@@ -57,10 +58,17 @@ class GoalOutcome:
     def score(self, actions: np.ndarray, unedited: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         way, moved = (self.told - unedited) / self.spreads, (actions - unedited) / self.spreads
         along, lengths = (moved * way).sum(axis=(-2, -1)), np.square(way).sum(axis=(-2, -1))
+        if lengths.mean() < 1e-6:
+            raise TooFewEpisodesError("The policy takes the same action on these frames as it would at the goal.")
         # Over the episode's mean length, because early on two tasks can ask for the very same action.
-        usual = pd.Series(lengths).groupby(self.episodes).transform("mean").to_numpy().clip(min=1e-12)
+        usual = pd.Series(lengths).groupby(self.episodes).transform("mean").to_numpy().clip(min=0.1 * lengths.mean())
         aside = np.square(moved).sum(axis=(-2, -1)) - along**2 / np.maximum(lengths, 1e-12)
         return along / usual, np.sqrt(aside.clip(min=0) / usual)
+
+
+def action_spreads(recorded: Recorded) -> np.ndarray:
+    spreads = recorded.actions.std(axis=0)
+    return np.maximum(spreads, _LEAST_SPREAD * spreads.mean() or 1)
 
 
 def measure_unit(target: Target, recorded: Recorded) -> float:
@@ -71,8 +79,7 @@ def measure_unit(target: Target, recorded: Recorded) -> float:
 def outcome_on(
     target: Target, steps: pd.DataFrame, queries: Sequence[Query], recorded: Recorded, policy: Policy, rows: int
 ) -> Outcome:
-    spreads = recorded.actions.std(axis=0)
-    spreads = np.maximum(spreads, _LEAST_SPREAD * spreads.mean() or 1)
+    spreads = action_spreads(recorded)
     if target.goal is not None:
         prompt = Prompt(recorded.world.tasks[target.goal].instruction)
         donors = [dataclasses.replace(query, prompt=prompt) for query in queries]

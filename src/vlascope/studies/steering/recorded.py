@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from vlascope.analysis.folds import role_of
 from vlascope.analysis.steps import layer_matrix
 from vlascope.engine.replay import recorded_queries, step_coordinates
 from vlascope.policies.protocol import Prompt, Query
 from vlascope.store.episodes import EpisodeStore
 from vlascope.studies.probing import open_reading
 from vlascope.studies.readings import Reading
-from vlascope.studies.steering.design import role_of
 from vlascope.taps.edits import History
 from vlascope.taps.sites import Capture, Site
 from vlascope.worlds.protocol import View, World

@@ -36,9 +36,10 @@ def episode_rows(
 ) -> pd.DataFrame:
     """`effect` is the outcome less that of the zero-dose episode with the same key. Sizes are while the edit acted."""
     rows = []
+    # One horizon for all arms of a key, or a failure's length would pass for an effect.
+    horizons = [min(record.steps for record in same_key) for same_key in zip(*records.values(), strict=True)]
     for arm, of_arm in records.items():
-        for record, zero, episode in zip(of_arm, records[arms.ZERO], ids[arm], strict=True):
-            steps = min(record.steps, zero.steps)  # equal horizons, or a failure's length would pass for an effect
+        for record, zero, episode, steps in zip(of_arm, records[arms.ZERO], ids[arm], horizons, strict=True):
             outcome, baseline = (_outcome(target, world, each, steps) for each in (record, zero))
             acted = record.edits["intended"] > 0 if record.edits else np.zeros(0, bool)
             sizes = {name: record.edits[name][acted].mean() if acted.any() else 0 for name in ("intended", "landed")}

@@ -13,7 +13,7 @@ class AblationPlan:
         self._trials = [trial for arm in self._arms.values() for trial in arm]
         context.blocks.want(self._stage, self._trials)
 
-    def jobs(self) -> tuple[Job, list[Job]]:
+    def jobs(self) -> tuple[dict[str, Job], list[Job]]:
         context, stage, setup = self._context, self._stage, self._stage.setup
         first = {condition: trials[0] for condition, trials in self._arms.items()}
         latency = stage.actor.add_job(
@@ -46,4 +46,4 @@ class AblationPlan:
             store=paths.STORE,
             machine=context.machine,
         )
-        return findings, [videos]
+        return {"ablation": findings}, [videos]

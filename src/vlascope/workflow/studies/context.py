@@ -1,5 +1,6 @@
 """What a study's part of the plan works with, and what it must offer."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -20,12 +21,12 @@ class StudyPlan(Protocol):
     It raises `UnsupportedError`, before it wants anything, if the experiment cannot support the study.
     """
 
-    def jobs(self) -> tuple[Job, list[Job]]:
-        """The job that makes its findings, and those that make its videos."""
+    def jobs(self) -> tuple[Mapping[str, Job], list[Job]]:
+        """The job that makes the findings of each of its figures, and the jobs that make its videos."""
         ...
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
     experiment: ResolvedExperiment
     jobs: Jobs
@@ -33,6 +34,7 @@ class Context:
     replays: Replays
     machine: Machine
     videos: Videos
+    notes: list[str]  # for the user, before the run
 
     def own_stage(self) -> Stage:
         """For a study in which the experiment's policy acts."""
@@ -53,10 +55,10 @@ class Context:
         own = stage.actor.checkpoint.view.quality if stage.actor.checkpoint else "reference"
         return View((stage.sample.world.main_camera,), self.videos.size, self.videos.quality or own)
 
-    def findings(self, study: str, inputs: list[Job], **arguments: Any) -> Job:
+    def findings(self, study: str, inputs: list[Job], function: str | None = None, /, **arguments: Any) -> Job:
         return self.jobs.add(
             at(paths.FINDINGS, experiment=self.experiment.name, study=study),
-            f"vlascope.studies.{study}.analysis:analyse",
+            function or f"vlascope.studies.{study}.analysis:analyse",
             inputs,
             policy=self.experiment.caption.policy,
             **arguments,

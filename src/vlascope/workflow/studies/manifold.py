@@ -18,9 +18,9 @@ class ManifoldPlan:
         self._context, self._design = context, design
         context.replays.want(experiment.policy, design.episodes, [design.capture])
 
-    def jobs(self) -> tuple[Job, list[Job]]:
+    def jobs(self) -> tuple[dict[str, Job], list[Job]]:
         context, design, stage = self._context, self._design, self._context.experiment.stage
         (reading,), inputs = context.replays.readings(context.experiment.policy, design.episodes, [design.capture])
         states = stage and stage.sample.world.labels[design.label]
         arguments = {"design": design, "states": states, "reading": reading, "machine": context.machine}
-        return context.findings("manifold", inputs, **arguments), []
+        return {"manifold": context.findings("manifold", inputs, **arguments)}, []

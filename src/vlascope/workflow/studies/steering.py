@@ -3,8 +3,10 @@
 import dataclasses
 from pathlib import Path
 
+from vlascope.analysis.folds import role_of
 from vlascope.errors import ConfigError, UnsupportedError
-from vlascope.studies.steering.design import READ_OUT, Steering, Target, role_of
+from vlascope.policies.protocol import Prompt
+from vlascope.studies.steering.design import READ_OUT, Steering, Target
 from vlascope.taps.sites import Capture, check_editable, reaches_action
 from vlascope.workflow import paths
 from vlascope.workflow.fingerprints import path_digest
@@ -21,7 +23,7 @@ class SteeringPlan:
             self._stage.actor, design.episodes, [each for target in targets.values() for each in target.sites]
         )
 
-    def jobs(self) -> tuple[Job, list[Job]]:
+    def jobs(self) -> tuple[dict[str, Job], list[Job]]:
         context, design, stage = self._context, self._design, self._stage
         setup, trials = stage.setup, stage.sample.trials("original", design.episodes)
         planned = [
@@ -53,6 +55,11 @@ class SteeringPlan:
                 name: [trial for trial in held_out if trial.key.task in (target.tasks or ())]
                 for name, target in design.targets.items()
             },
+            goal_prompts={
+                name: Prompt(setup.world.tasks[target.goal].instruction)
+                for name, target in design.targets.items()
+                if target.goal is not None
+            },
             offline=offline.output,
             random_arms=design.random_arms,
             store=paths.STORE,
@@ -70,7 +77,7 @@ class SteeringPlan:
             store=paths.STORE,
             machine=context.machine,
         )
-        return findings, [videos]
+        return {"steering": findings}, [videos]
 
     def _checked(self, name: str, target: Target) -> Target:
         """With its tasks and its sites spelt out."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from vlascope.errors import SimulatorError
 from vlascope.worlds.libero.controller import Controller
+from vlascope.worlds.libero.disturbances import disturb
 from vlascope.worlds.libero.labels import Labeller
 from vlascope.worlds.libero.scene import Scene
 from vlascope.worlds.libero.stock import mujoco
@@ -41,8 +42,7 @@ class LiberoEpisode:
         if action.shape != WAIT.shape or not np.isfinite(action).all():
             raise ValueError(f"LIBERO takes an action of seven finite numbers, not {action}")
         scene, model, data = self.scene, self.scene.model, self.scene.data
-        scene.furnish(self._furnishing)
-        mujoco.mj_setState(model, data, self._physics, _INTEGRATION)
+        self._restore()
         for substep in range(SUBSTEPS):
             if substep == OBSERVED_SUBSTEP:
                 pose = np.concatenate([data.qpos, self._furnishing])
@@ -70,6 +70,15 @@ class LiberoEpisode:
         state = np.concatenate([[data.time], data.qpos, data.qvel])
         self.moment = Moment(state, pose, sensors, goals, self._labeller(met))
         return self.moment
+
+    def disturb(self, kind: str, strength: float, seed: int) -> None:
+        self._restore()
+        disturb(self.scene, kind, strength, self._labeller.target, seed)
+        self._save()
+
+    def _restore(self) -> None:
+        self.scene.furnish(self._furnishing)
+        mujoco.mj_setState(self.scene.model, self.scene.data, self._physics, _INTEGRATION)
 
     def _save(self) -> None:
         mujoco.mj_getState(self.scene.model, self.scene.data, self._physics, _INTEGRATION)

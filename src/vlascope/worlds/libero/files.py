@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import pickle
+import re
 import runpy
 import zipfile
 from pathlib import Path
@@ -27,6 +28,12 @@ def task_names(suite: str) -> tuple[str, ...]:
 
 def problem_file(suite: str, task: int) -> Path:
     return _libero() / "bddl_files" / suite / f"{task_names(suite)[task]}.bddl"
+
+
+def goal_subjects(suite: str, task: int) -> tuple[str, ...]:
+    """The first argument of each of the goal's predicates."""
+    goal = problem_file(suite, task).read_text().partition("(:goal")[2]
+    return tuple(re.findall(r"\(\w+ (\w+)", goal))
 
 
 @functools.cache

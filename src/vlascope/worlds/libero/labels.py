@@ -8,6 +8,7 @@ from vlascope.worlds.libero.scene import Predicate, Scene
 
 GRASP_RADIUS = 0.05  # metres from the point between the fingers to the nearest part of the target
 PLACE_RADIUS = 0.08  # metres from an object to its destination
+FAR = 0.45  # metres: a little more than the hand ever starts from its target
 SLIP_STEPS = 2  # contacts flicker, so a thing counts as held for this long after the last one
 _ORDER = {"open": 0, "turnon": 0, "on": 1, "in": 1, "close": 2, "turnoff": 2}
 
@@ -34,6 +35,7 @@ class Labeller:
         self._fingers = [scene.geom_mask(parts[f"{side}_finger"]) for side in ("left", "right")]
         self._errands = [errand for predicate in goal for errand in self._errands_for(predicate)]
         self._steps_loose = dict.fromkeys(self._errands, SLIP_STEPS + 1)
+        self._first: dict[_Errand, float] = {}  # each one's way to go, or its joint's position, at the start
 
     def __call__(self, met: dict[Predicate, bool]) -> dict[str, float | str]:
         for errand in self._errands:
@@ -41,13 +43,16 @@ class Labeller:
             fingers = (self._scene.touching(finger, errand.geoms) for finger in self._fingers)
             gripped = all(fingers) if errand.has_destination else any(fingers)
             self._steps_loose[errand] = 0 if gripped else self._steps_loose[errand] + 1
-        phase, distance = self._phase(self._current(met), met)
+        current = self._current(met)
+        self.target = self._scene.model.geom_bodyid[current.geoms][0]  # the body that the task is now about
+        phase, distance = self._phase(current, met)
         left, right = self._scene.data.qpos[self._scene.robot._ref_gripper_joint_pos_indexes]
         return {
             "phase": phase,
             "distance": distance,
             "gripper": float(left - right),
             "subgoals": sum(met[predicate] for predicate in self._goal) / len(self._goal),
+            "advancement": float(np.mean([self._advancement(each, each is current, met) for each in self._errands])),
         }
 
     def _phase(self, errand: _Errand, met: dict[Predicate, bool]) -> tuple[str, float]:
@@ -56,12 +61,29 @@ class Labeller:
         if not errand.has_destination:
             way = reach
         else:
-            way = float(np.linalg.norm(self._position(errand.predicate[1]) - self._position(errand.predicate[2])))
+            way = self._way(errand)
             if met[errand.predicate] or (way < PLACE_RADIUS and (held or reach < GRASP_RADIUS)):
                 return "place", way
         if held:
             return "carry", way
         return "grasp" if reach < GRASP_RADIUS else "reach", reach
+
+    def _advancement(self, errand: _Errand, is_current: bool, met: dict[Predicate, bool]) -> float:
+        """Half for getting hold of a thing, and half for moving it. Going back loses it again."""
+        if met.get(errand.predicate) or (self._done(errand, met) and not self._held(errand)):
+            return 1
+        if errand.has_destination:
+            moved = 1 - self._way(errand) / self._first.setdefault(errand, max(self._way(errand), PLACE_RADIUS))
+        else:
+            model = self._scene.model
+            joint = model.body_jntadr[model.body_weldid[model.geom_bodyid[errand.geoms][0]]]
+            position = float(self._scene.data.qpos[model.jnt_qposadr[joint]])
+            moved = abs(position - self._first.setdefault(errand, position)) / np.ptp(model.jnt_range[joint])
+        near = 1 if self._held(errand) else is_current * (1 - self._reach(errand) / FAR)
+        return (max(near, 0) + min(max(moved, 0), 1)) / 2
+
+    def _way(self, errand: _Errand) -> float:
+        return float(np.linalg.norm(self._position(errand.predicate[1]) - self._position(errand.predicate[2])))
 
     def _current(self, met: dict[Predicate, bool]) -> _Errand:
         """What is in the hand, or else the nearest of what has to be done next."""

@@ -42,3 +42,17 @@ PARAPHRASES: dict[str, tuple[str, ...]] = {
         "twist the knob until the stove is on",
     ),
 }
+
+# Each asks for something else to be moved, and is no task of the suite.
+SWAPPED_OBJECTS = {
+    "open the middle drawer of the cabinet": "open the top drawer of the cabinet",
+    "open the top drawer and put the bowl inside": "open the top drawer and put the cream cheese inside",
+    "push the plate to the front of the stove": "push the bowl to the front of the stove",
+    "put the bowl on the plate": "put the cream cheese on the plate",
+    "put the bowl on the stove": "put the wine bottle on the stove",
+    "put the bowl on top of the cabinet": "put the plate on top of the cabinet",
+    "put the cream cheese in the bowl": "put the wine bottle in the bowl",
+    "put the wine bottle on the rack": "put the bowl on the rack",
+    "put the wine bottle on top of the cabinet": "put the cream cheese on top of the cabinet",
+    "turn on the stove": "turn on the cabinet",
+}

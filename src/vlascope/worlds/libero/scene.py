@@ -31,23 +31,29 @@ class Scene:
         self.xml: str = self.env.model.get_xml()
         self.goals = scene_goals(suite, task)
         self._fixtures = np.array([self.env.obj_body_id[name] for name in self.env.fixtures_dict], int)
+        self._appearance = [self.model.site_rgba[:, 3], self.model.cam_pos, *self.lights()]  # views
         self._as_built = self.furnishing()
         self._geoms_of = functools.cache(lambda thing: self.geom_mask(thing.contact_geoms))
         # The stock test walks through every contact in Python, for each predicate.
         self.env.check_contact = lambda one, other: self.touching(self._geoms_of(one), self._geoms_of(other))
 
     def furnishing(self) -> np.ndarray:
-        """What LIBERO keeps in the model, outside the state: fixture poses, and which sites show (a lit burner)."""
-        model, fixtures = self.model, self._fixtures
-        return np.concatenate(
-            [model.body_pos[fixtures].ravel(), model.body_quat[fixtures].ravel(), model.site_rgba[:, 3]]
-        )
+        """What the state leaves out: fixture poses, which sites show (a lit burner), cameras and lights."""
+        fixtures = self.model.body_pos[self._fixtures], self.model.body_quat[self._fixtures]
+        return np.concatenate([part.ravel() for part in (*fixtures, *self._appearance)])
 
     def furnish(self, furnishing: np.ndarray) -> None:
         count = len(self._fixtures)
         self.model.body_pos[self._fixtures] = furnishing[: 3 * count].reshape(count, 3)
         self.model.body_quat[self._fixtures] = furnishing[3 * count : 7 * count].reshape(count, 4)
-        self.model.site_rgba[:, 3] = furnishing[7 * count :]
+        start = 7 * count
+        for part in self._appearance:
+            part[...] = furnishing[start : start + part.size].reshape(part.shape)
+            start += part.size
+
+    def lights(self) -> list[np.ndarray]:
+        headlight = self.model.vis.headlight
+        return [self.model.light_diffuse, self.model.light_specular, headlight.diffuse, headlight.ambient]
 
     def reset(self, seed: int) -> np.ndarray:
         """Draw a layout that depends on the seed alone, and return its state."""

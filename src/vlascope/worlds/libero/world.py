@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vlascope.worlds.libero import files
-from vlascope.worlds.libero.paraphrases import PARAPHRASES
+from vlascope.worlds.libero.paraphrases import PARAPHRASES, SWAPPED_OBJECTS
 from vlascope.worlds.protocol import Measure, Simulator, Task
 
 STEP_LIMITS = {"libero_spatial": 220, "libero_object": 280, "libero_goal": 300, "libero_10": 520, "libero_90": 400}
@@ -21,6 +21,8 @@ class Libero:
     max_steps: int | None = None  # policy steps; the suite's usual limit when left out
 
     main_camera = "agentview_image"
+    motion = (0, 1, 2, 3, 4, 5)
+    disturbances = ("lighting", "camera_shift", "moved_object")
     packages = ("hf-libero", "robosuite", "mujoco")
 
     def __post_init__(self) -> None:
@@ -41,7 +43,7 @@ class Libero:
 
     @property
     def labels(self) -> Mapping[str, tuple[str, ...] | None]:
-        return {"phase": PHASES, "distance": None, "gripper": None, "subgoals": None}
+        return {"phase": PHASES, "distance": None, "gripper": None, "subgoals": None, "advancement": None}
 
     @property
     def measures(self) -> Mapping[str, Measure]:
@@ -61,4 +63,9 @@ def instruction_of(task_name: str) -> str:
 @functools.cache
 def _tasks(suite: str) -> tuple[Task, ...]:
     instructions = map(instruction_of, files.task_names(suite))
-    return tuple(Task(text, INITIAL_STATES, PARAPHRASES.get(text, ())) for text in instructions)
+    return tuple(
+        Task(
+            text, INITIAL_STATES, PARAPHRASES.get(text, ()), SWAPPED_OBJECTS.get(text), files.goal_subjects(suite, task)
+        )
+        for task, text in enumerate(instructions)
+    )

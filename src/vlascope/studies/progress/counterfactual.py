@@ -1,0 +1,189 @@
+"""Level 2: on the same frame, does the read-out fall back when the instruction asks for something else?"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from vlascope.analysis.contrastive import Swap, fit_l1
+from vlascope.analysis.effects import effect_by_start
+from vlascope.analysis.intervals import ALPHA
+from vlascope.analysis.steps import layer_matrix
+from vlascope.analysis.verdicts import Contrast, PositiveControl, Verdict, judge, untestable
+from vlascope.devices import resolve_device
+from vlascope.engine.machine import Machine
+from vlascope.errors import TooFewEpisodesError
+from vlascope.store.monitors import Probe, save_probe
+from vlascope.studies.findings import save_findings
+from vlascope.studies.probing import open_reading
+from vlascope.studies.progress.arms import OTHER_TASK, PARAPHRASE
+from vlascope.studies.progress.splits import KEY, episode_r2, inner_folds, starting_value, steps_with_roles
+from vlascope.studies.readings import Reading
+from vlascope.taps.edits import ReadOut
+
+LEVEL, PLAIN = "level 2: strongly decodable, after contrastive retraining", "the plain probe follows language"
+
+
+def retrain(
+    output: Path,
+    policy: str,
+    target: str,
+    loss_weights: Sequence[float],
+    margin: float,
+    reading: Reading,
+    prompted: Mapping[str, Reading],
+    machine: Machine,
+) -> None:
+    """Also saves the picked probe, and in `layers/` those of every layer at its loss weight."""
+    datasets = {kind: open_reading(each) for kind, each in prompted.items()}
+    try:
+        pairs = Pairs(open_reading(reading), datasets, target, resolve_device(machine.device))
+        found = examine(pairs, loss_weights, margin)
+    except TooFewEpisodesError as error:
+        save_findings(
+            output, "progress", policy, {}, {policy: [untestable(claim, str(error)) for claim in (LEVEL, PLAIN)]}
+        )
+        return
+    picked_layer, picked_weight = found.picked
+    for (layer, weight), read_out in found.probes.items():
+        if weight == picked_weight:
+            probe = Probe(policy, reading.site(layer), target, read_out)
+            for name in [f"layers/{layer}.npz", *["probe.npz"] * (layer == picked_layer)]:
+                save_probe(output / name, probe)
+    save_findings(output, "progress", policy, found.tables, {policy: found.verdicts})
+
+
+class Pairs:
+    """The steps that have another task's instruction too, and their activations under each kind of prompt."""
+
+    def __init__(self, own: xr.Dataset, prompted: Mapping[str, xr.Dataset], target: str, device: str) -> None:
+        if not {OTHER_TASK, PARAPHRASE} <= prompted.keys():
+            raise TooFewEpisodesError("Level 2 needs at least four tasks, to hold out pairs, and a paraphrase of each.")
+        self.target, self.device, self._datasets = target, device, {"own": own, **prompted}
+        steps = steps_with_roles(own, target).reset_index(names="own")
+        for kind, dataset in prompted.items():
+            places = steps_with_roles(dataset).reset_index(names=kind)[[*KEY, "t", kind]]
+            steps = steps.merge(places, how="inner" if kind == OTHER_TASK else "left", on=[*KEY, "t"])
+        self.by_role = {role: steps[steps["role"] == role] for role in ("fit", "pick", "test")}
+        if min(rows["start"].nunique() for rows in self.by_role.values()) < 2:
+            raise TooFewEpisodesError("Too few successful episodes have an instruction to swap for, or a held-out one.")
+        self.start = starting_value(self.by_role["fit"], target)
+        self.layers: list[int] = own["layer"].to_numpy().tolist()
+
+    def activations(
+        self, layer: int, role: str, beside: Callable[[str], np.ndarray | None] = lambda _: None
+    ) -> dict[str, np.ndarray]:
+        """By kind of prompt, for the kinds that all of this role's steps have."""
+        steps = self.by_role[role]
+        return {
+            kind: layer_matrix(dataset.sel(layer=layer), pd.DataFrame(index=steps[kind].astype(int)), beside(kind))
+            for kind, dataset in self._datasets.items()
+            if steps[kind].notna().all()
+        }
+
+    def gap(self, role: str) -> np.ndarray:
+        return self.start - self.by_role[role][self.target].to_numpy(float)
+
+    def fit(self, activations: Mapping[str, np.ndarray], loss_weights: Sequence[float]) -> list[ReadOut]:
+        steps, swap = self.by_role["fit"], Swap(activations[OTHER_TASK], self.gap("fit"))
+        return fit_l1(
+            activations["own"], steps[self.target].to_numpy(float), inner_folds(steps), swap, loss_weights, self.device
+        )
+
+    def scores(self, read_out: ReadOut, activations: Mapping[str, np.ndarray], role: str) -> pd.DataFrame:
+        """By episode: R², and for each kind of prompt the slope of the read-out's change on the gap."""
+        steps, gap, own = self.by_role[role], self.gap(role), read_out(activations["own"])
+        products = {kind: (read_out(values) - own) * gap for kind, values in activations.items() if kind != "own"}
+        sums = steps[KEY].assign(squares=gap**2, **products).groupby(KEY).sum()
+        return sums[[*products]].div(sums["squares"], axis=0).fillna(0).assign(r2=episode_r2(steps, self.target, own))
+
+
+@dataclass(frozen=True)
+class Examined:
+    probes: dict[tuple[int, float], ReadOut]  # by layer and loss weight
+    picked: tuple[int, float]
+    tables: dict[str, pd.DataFrame]
+    verdicts: list[Verdict]
+
+
+def examine(pairs: Pairs, loss_weights: Sequence[float], margin: float) -> Examined:
+    weights = [0.0, *sorted(set(loss_weights))]
+    probes: dict[tuple[int, float], ReadOut] = {}
+    picking: dict[tuple[int, float], pd.DataFrame] = {}
+    testing: dict[tuple[int, float], pd.DataFrame] = {}
+    for layer in pairs.layers:
+        fitted = {
+            (layer, weight): each
+            for weight, each in zip(weights, pairs.fit(pairs.activations(layer, "fit"), weights), strict=True)
+        }
+        probes |= fitted
+        for role, scores in (("pick", picking), ("test", testing)):
+            seen = pairs.activations(layer, role)
+            scores |= {setting: pairs.scores(read_out, seen, role) for setting, read_out in fitted.items()}
+            del seen  # one role's activations at a time
+    chosen = {
+        "contrastive": max(
+            (each for each in probes if each[1]), key=lambda each: picking[each][["r2", OTHER_TASK]].mean().min()
+        ),
+        "plain": max((each for each in probes if not each[1]), key=lambda each: picking[each]["r2"].mean()),
+    }
+    names = {setting: name for name, setting in chosen.items()}
+    trade_off = [
+        (
+            *setting,
+            names.get(setting),
+            measure,
+            (effect := effect_by_start(values)).estimate,
+            *effect.interval(ALPHA),
+            len(values),
+        )
+        for setting, scores in testing.items()
+        for measure, values in scores.items()
+    ]
+    columns = ["layer", "loss_weight", "picked_as", "measure", "estimate", "ci_low", "ci_high", "episodes"]
+    responses = [
+        pairs.by_role["test"][[*KEY, "t"]].assign(
+            probe=name,
+            label=pairs.by_role["test"][pairs.target],
+            **{kind: probes[setting](values) for kind, values in pairs.activations(setting[0], "test").items()},
+        )
+        for name, setting in chosen.items()
+    ]
+
+    def verdict(claim: str, setting: tuple[int, float]) -> Verdict:
+        return judge(claim, _contrasts(testing[setting]), margin, lambda _: _planted(pairs, *setting, margin))
+
+    verdicts = [verdict(LEVEL, chosen["contrastive"]), verdict(PLAIN, chosen["plain"])]
+    tables = {
+        "trade_off": pd.DataFrame(trade_off, columns=columns),
+        "responses": pd.concat(responses).assign(target=pairs.target),
+    }
+    return Examined(probes, chosen["contrastive"], tables, verdicts)
+
+
+def _contrasts(scores: pd.DataFrame) -> list[Contrast]:
+    """A probe that responds to the words, but no longer reads the label, does not pass."""
+    differences = {
+        "the response to a paraphrase": scores[OTHER_TASK] - scores[PARAPHRASE],
+        "no response": scores[OTHER_TASK],
+        "guessing the label's mean": scores["r2"],
+    }
+    effects = {control: effect_by_start(values) for control, values in differences.items()}
+    return [Contrast(control, effect.estimate, effect.interval) for control, effect in effects.items()]
+
+
+def _planted(pairs: Pairs, layer: int, weight: float, margin: float) -> PositiveControl:
+    """Add a unit that holds the label and falls back by just the margin's share, and fit the same probe again."""
+    rng = np.random.default_rng(0)
+
+    def with_unit(role: str) -> dict[str, np.ndarray]:
+        label, gap = pairs.by_role[role][pairs.target].to_numpy(float), pairs.gap(role)
+        unit = label + rng.normal(0, 0.1 * label.std(), len(label))
+        return pairs.activations(layer, role, lambda kind: (unit + margin * gap * (kind == OTHER_TASK))[:, None])
+
+    scores = pairs.scores(pairs.fit(with_unit("fit"), [weight])[0], with_unit("test"), "test")
+    passed = all(contrast.interval(ALPHA)[0] > 0 for contrast in _contrasts(scores))
+    return PositiveControl(passed, f"a planted response of that size was {'' if passed else 'not '}found")

@@ -1,0 +1,59 @@
+"""A dataset's steps with their roles, and the probe that the `fit` episodes give."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from vlascope.analysis.folds import role_of
+from vlascope.analysis.ridge import nested_ridge
+from vlascope.analysis.steps import layer_matrix, step_table
+from vlascope.errors import TooFewEpisodesError
+from vlascope.taps.edits import ReadOut
+from vlascope.worlds.protocol import EpisodeKey
+
+KEY = ["task", "initial_state"]
+_INNER_FOLDS = 4
+
+
+def steps_with_roles(dataset: xr.Dataset, *labels: str) -> pd.DataFrame:
+    steps = step_table(dataset, *labels)
+    starts = steps.groupby("start")[KEY].first()
+    roles = np.array([role_of(EpisodeKey(task, int(state))) for task, state in starts.itertuples(index=False)], str)
+    return steps.assign(role=roles[steps["start"]])
+
+
+def inner_folds(steps: pd.DataFrame) -> np.ndarray:
+    """For choosing a penalty or a layer among these steps alone."""
+    starts = pd.factorize(steps["start"])[0]
+    if len(set(starts)) < 3:
+        raise TooFewEpisodesError("Fewer than three episodes that have the label are left to fit a probe on.")
+    return starts % _INNER_FOLDS
+
+
+def starting_value(steps: pd.DataFrame, target: str) -> float:
+    return float(steps.groupby("episode")[target].first().mean())
+
+
+@dataclass(frozen=True)
+class Chosen:
+    layer: int
+    read_out: ReadOut
+
+
+def best_probe(dataset: xr.Dataset, steps: pd.DataFrame, target: str, device: str) -> Chosen:
+    """Ridge on these steps, at the layer and penalty that they favour."""
+    label, folds = steps[[target]].to_numpy(float), inner_folds(steps)
+    fits = {
+        int(layer): nested_ridge(layer_matrix(dataset.sel(layer=layer), steps), [label], folds, device=device)[0]
+        for layer in dataset["layer"].to_numpy()
+    }
+    layer = min(fits, key=lambda layer: fits[layer].inner_error.sum())
+    return Chosen(layer, ReadOut(fits[layer].weights[:, 0], float(fits[layer].bias[0])))
+
+
+def episode_r2(steps: pd.DataFrame, target: str, prediction: np.ndarray) -> pd.Series:
+    """For each episode, against the variance over all these steps."""
+    errors = (steps[target] - prediction) ** 2
+    return 1 - errors.groupby([steps[name] for name in KEY]).mean() / steps[target].var(ddof=0)

@@ -1,0 +1,49 @@
+"""Level 3's tables and verdict: do the action and later layers behave as if the policy were further on?"""
+
+from pathlib import Path
+
+import pandas as pd
+
+from vlascope.analysis.intervals import ALPHA
+from vlascope.analysis.verdicts import Verdict, judge, untestable
+from vlascope.store.tables import read_table
+from vlascope.studies.findings import save_findings
+from vlascope.studies.steering.claims import offline_contrasts, patch_works, unless_matched_by_chance
+from vlascope.studies.steering.tables import summarise
+
+LEVEL = "level 3: steerable"
+
+
+def analyse(output: Path, policy: str, margin: float, injected: Path) -> None:
+    if (injected / "untestable.txt").exists():
+        save_findings(
+            output, "progress", policy, {}, {policy: [untestable(LEVEL, (injected / "untestable.txt").read_text())]}
+        )
+        return
+    swept, test = read_table(injected, "sweep"), read_table(injected, "test")
+    settings = swept[swept["dose"] != 0].groupby(["site", "dose"]).ngroups
+    tables = {
+        "sweep": _by_measure(swept, ["site", "dose", "picked"], ["effect", "read_out", "computed"], ALPHA / settings),
+        "test": _by_measure(
+            test, ["arm", "direction", "single_layer"], [*test.filter(regex="^(effect|read_out|computed)")]
+        ),
+    }
+    save_findings(output, "progress", policy, tables, {policy: [judge_steerable(test, margin)]})
+
+
+def judge_steerable(test: pd.DataFrame, margin: float) -> Verdict:
+    """The action must move, and later read-outs must move by more than the skip path carries."""
+    contrasts = [
+        *offline_contrasts(test, "effect", "{} in the action"),
+        *offline_contrasts(test, "computed", "{} in later read-outs, less what the skip path carries,"),
+    ]
+    return unless_matched_by_chance(judge(LEVEL, contrasts, margin, lambda _: patch_works(test, margin, ALPHA)), test)
+
+
+def _by_measure(episodes: pd.DataFrame, by: list[str], columns: list[str], alpha: float = ALPHA) -> pd.DataFrame:
+    return pd.concat(
+        summarise(episodes.assign(effect=episodes[column]).dropna(subset="effect"), by, alpha).assign(
+            measure="action" if column == "effect" else column
+        )
+        for column in columns
+    )
