@@ -1,6 +1,5 @@
 """Each level of the progress study, on data whose truth is known."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,7 +73,7 @@ def test_the_l1_probe_equals_scikit_learns_median_regression_despite_outliers():
     assert abs(np.median(ours(x) - y)) < 0.05  # least squares would be 1.5 off
 
 
-def prompted_datasets(language_unit):
+def prompted_datasets(language_unit, falls_to=1):
     """Unit 0 sees progress whatever the prompt. Unit 1, if there, is noisier and starts again under another task.
 
     Each prompt also leaves a mark of its own.
@@ -93,7 +92,10 @@ def prompted_datasets(language_unit):
         activations[:, 1] = language_unit * progress + blur
         return as_dataset([activations], EPISODES, TASKS, y=label)
 
-    return under(TASK, label), {"other_task": under(other, 1 + 0 * label), "paraphrase": under(TASK + TASKS, label)}
+    return under(TASK, label), {
+        "other_task": under(other, falls_to + 0 * label),
+        "paraphrase": under(TASK + TASKS, label),
+    }
 
 
 def test_a_vision_only_signal_passes_level_1_and_fails_level_2():
@@ -114,6 +116,11 @@ def test_contrastive_retraining_finds_a_planted_signal_that_depends_on_language(
     assert table["plain", "r2"] > table["contrastive", "r2"] > 0.7
 
 
+def test_a_signal_that_is_only_lost_under_another_instruction_does_not_pass_level_2():
+    pairs = counterfactual.Pairs(*prompted_datasets(language_unit=1, falls_to=LEFT.mean()), "y", "cpu")
+    assert counterfactual.examine(pairs, [0.3], 0.1).verdicts[0].verdict != "supported"
+
+
 def test_instruction_pairs_are_held_out_and_never_move_the_same_object():
     sample = Sample(Libero(), tuple(range(10)), 0, {})
     texts, pairs = [task.instruction for task in Libero().tasks], {True: set(), False: set()}
@@ -122,6 +129,15 @@ def test_instruction_pairs_are_held_out_and_never_move_the_same_object():
     assert not pairs[True] & pairs[False]
     assert set().union(*pairs[True]) == set().union(*pairs[False]) == set(range(10))
     assert not [pair for pair in pairs[True] | pairs[False] if pair <= {1, 3, 4, 8} or pair == {2, 9}]
+
+
+@pytest.mark.parametrize(("state", "time"), [(0, 0), (0, 0.5), (0.7, 0.1)])
+def test_a_read_out_that_shrinks_to_the_mean_does_not_lean_to_the_state(state, time):
+    t = np.tile(np.arange(STEPS), EPISODES)
+    steps = pd.DataFrame({"kind": "pause", "task": TASK, "initial_state": np.arange(len(t)) // STEPS, "t": t})
+    steps = steps.assign(time=0.4 - t / 30, state=0.5 + np.random.default_rng(0).normal(0, 0.1, len(t)))
+    reading = 0.5 + state * (steps["state"] - 0.5) + time * (steps["time"] - 0.5)
+    assert time_or_state._leaning(steps, reading).mean() == pytest.approx(state - time, abs=1e-6)
 
 
 @pytest.mark.parametrize(("follows", "verdict"), [("state", "supported"), ("time", "refuted")])
@@ -160,7 +176,8 @@ class Recording:
         return vlascope.as_queries([{"hidden": self.hidden[index]} for index in steps.index], ["go"] * len(steps))
 
 
-@pytest.mark.parametrize(("later_unit", "verdict"), [(0, "refuted"), (1, "supported")], ids=["skip path", "computed"])
+# Where only the skip path carries it, patching computes nothing either, so there is no positive control to refute by.
+@pytest.mark.parametrize(("later_unit", "verdict"), [(0, "inconclusive"), (1, "supported")], ids=["skip", "computed"])
 def test_a_read_out_that_only_the_skip_path_moves_is_not_called_steerable(later_unit, verdict):
     policy = vlascope.load_policy(MINI, family="support.planted:Copier")
     probes = [

@@ -37,6 +37,8 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
             swept.set_title(f"Sweep: {name.lower()}")
             draw_effects(tested, test[test["measure"] == measure], places)
             name_arms(tested, places, labelled=measure == "action")
+            tested.update_datalim([(0, 0), (1, 0)])  # so that a trace of an effect looks like one
+            tested.autoscale(axis="x")
             tested.set(title=name, xlabel=f"Effect ({test['episodes'].max()} test episodes)")
         for axes, arm in zip(bottom.subplots(1, 2), ("single injection", "steered"), strict=True):
             _by_layer(axes, test[test["arm"] == arm], arm)

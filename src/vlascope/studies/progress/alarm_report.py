@@ -1,6 +1,7 @@
 """From the detectors' scores to thresholds, AUROCs, delays and the alarm's verdicts."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -49,9 +50,10 @@ def peaks_at_equal_horizons(scores: pd.DataFrame) -> pd.DataFrame:
     """Each episode's highest score, up to the end of its task's shortest. Else a timer would spot any failure."""
     ends = scores.groupby(["setting", *_EPISODE])["t"].transform("max")
     within = scores[scores["t"] <= ends.groupby([scores["setting"], scores["task"]]).transform("min")]
-    peaks = within.groupby(["setting", "label", "detector", "failed", *_EPISODE], sort=False, as_index=False)[
-        "score"
-    ].max()
+    episodes = within.groupby(["setting", "label", "detector", "failed", *_EPISODE], sort=False, as_index=False)
+    peaks = episodes[["score", "since"]].max()
+    not_yet_perturbed = (peaks["label"] == "perturbed") & (peaks["kind"] != NOMINAL) & (peaks["since"] < 0)
+    peaks = peaks[~not_yet_perturbed]
     return peaks.assign(bad=np.where(peaks["label"] == "failed", peaks["failed"], peaks["kind"] != NOMINAL))
 
 
@@ -92,7 +94,9 @@ def _auroc_table(peaks: pd.DataFrame) -> pd.DataFrame:
         for kind, episodes in kinds.items():
             with contextlib.suppress(TooFewEpisodesError):  # one class is missing, so there is no row
                 area = auroc(episodes.assign(task=episodes.groupby(["half", "task"]).ngroup()))  # halves are other fits
-                counts = episodes["bad"].sum(), (~episodes["bad"]).sum()
+                once = episodes.drop_duplicates(_EPISODE[1:])  # but both may score one episode
+                area = dataclasses.replace(area, starts=auroc(once).starts)
+                counts = once["bad"].sum(), (~once["bad"]).sum()
                 rows.append((setting, label, detector, kind, area.estimate, *area.interval(ALPHA), *counts))
     return pd.DataFrame(
         rows, columns=["setting", "label", "detector", "kind", "estimate", "ci_low", "ci_high", "bad", "good"]
@@ -110,9 +114,11 @@ def _delay_table(scores: pd.DataFrame, thresholds: dict) -> pd.DataFrame:
     for (label, detector), group in scores.groupby(["label", "detector"], sort=False):
         ringing = group["score"] > thresholds[label, detector]
         episodes = group.assign(rang=ringing, delay=group["since"].where(ringing & (group["since"] >= 0)))
-        episodes = episodes.groupby([*_EPISODE, "failed"], as_index=False).agg({"rang": "any", "delay": "min"})
+        summary = {"rang": "any", "delay": "min", "since": "max"}
+        episodes = episodes.groupby([*_EPISODE, "failed"], as_index=False).agg(summary)
+        perturbed = (episodes["kind"] != NOMINAL) & (episodes["since"] >= 0)
         usual = episodes[(episodes["kind"] == NOMINAL) & ~episodes["failed"]]
-        bad = episodes[episodes["failed"] if label == "failed" else episodes["kind"] != NOMINAL]
+        bad = episodes[episodes["failed"] if label == "failed" else perturbed]
         if len(usual) and len(bad):
             alarms, caught = int(usual["rang"].sum()), bad["delay"].dropna()
             rows.append(

@@ -1,7 +1,7 @@
 """Level 2: on the same frame, does the read-out fall back when the instruction asks for something else?"""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from vlascope.studies.readings import Reading
 from vlascope.taps.edits import ReadOut
 
 LEVEL, PLAIN = "level 2: strongly decodable, after contrastive retraining", "the plain probe follows language"
+COLLAPSE = "collapse"
 
 
 def retrain(
@@ -94,9 +95,10 @@ class Pairs:
         )
 
     def scores(self, read_out: ReadOut, activations: Mapping[str, np.ndarray], role: str) -> pd.DataFrame:
-        """By episode: R², and for each kind of prompt the slope of the read-out's change on the gap."""
+        """By episode: R², and for each kind of prompt the read-out's change as a share of the gap."""
         steps, gap, own = self.by_role[role], self.gap(role), read_out(activations["own"])
         products = {kind: (read_out(values) - own) * gap for kind, values in activations.items() if kind != "own"}
+        products[COLLAPSE] = (self.by_role["fit"][self.target].mean() - own) * gap
         sums = steps[KEY].assign(squares=gap**2, **products).groupby(KEY).sum()
         return sums[[*products]].div(sums["squares"], axis=0).fillna(0).assign(r2=episode_r2(steps, self.target, own))
 
@@ -154,7 +156,8 @@ def examine(pairs: Pairs, loss_weights: Sequence[float], margin: float) -> Exami
     ]
 
     def verdict(claim: str, setting: tuple[int, float]) -> Verdict:
-        return judge(claim, _contrasts(testing[setting]), margin, lambda _: _planted(pairs, *setting, margin))
+        found = judge(claim, _contrasts(testing[setting]), margin, lambda _: _planted(pairs, *setting, margin))
+        return _unless_collapsed(found, testing[setting], margin)
 
     verdicts = [verdict(LEVEL, chosen["contrastive"]), verdict(PLAIN, chosen["plain"])]
     tables = {
@@ -173,6 +176,15 @@ def _contrasts(scores: pd.DataFrame) -> list[Contrast]:
     }
     effects = {control: effect_by_start(values) for control, values in differences.items()}
     return [Contrast(control, effect.estimate, effect.interval) for control, effect in effects.items()]
+
+
+def _unless_collapsed(verdict: Verdict, scores: pd.DataFrame, margin: float) -> Verdict:
+    """A probe that only loses its signal under another instruction reads the mean, which is part of the way back."""
+    beyond = effect_by_start(scores[OTHER_TASK] - scores[COLLAPSE])
+    if verdict.verdict != "supported" or beyond.interval(ALPHA)[0] > margin:
+        return verdict
+    reason = f"{verdict.reason} But a read-out that only fell to the label's mean might do as well."
+    return replace(verdict, verdict="inconclusive", reason=reason)
 
 
 def _planted(pairs: Pairs, layer: int, weight: float, margin: float) -> PositiveControl:

@@ -29,6 +29,8 @@ from vlascope.taps.operations import Shift
 from vlascope.taps.sites import reaches_action
 from vlascope.worlds.protocol import World
 
+_NOTICEABLE = 0.01  # of the effect that was asked for
+
 
 def inject(
     output: Path,
@@ -91,7 +93,10 @@ def examine(
 
     swept, tried = examination.sweep([*([edit] for edit in below_a_reader), *joint], settings.doses)
     swept = _with_means(swept)
-    best = swept[swept["dose"] > 0].groupby("variant")[["effect", "computed"]].mean().min(axis=1).idxmax()
+    means = swept[swept["dose"] > 0].groupby("variant")[["effect", "computed"]].mean()
+    # Where no setting moves both, the greatest lesser effect would be that of the setting which does nothing.
+    lesser = means.min(axis=1)
+    best = (lesser if lesser.max() > _NOTICEABLE else means["effect"]).idxmax()
     single = {arms.SINGLE: (edits[single_layer],)} if single_layer in edits else {}
     tested = _with_means(examination.test(tried[best], single))
     return {

@@ -33,11 +33,18 @@ def analyse(output: Path, policy: str, margin: float, injected: Path) -> None:
 
 def judge_steerable(test: pd.DataFrame, margin: float) -> Verdict:
     """The action must move, and later read-outs must move by more than the skip path carries."""
-    contrasts = [
-        *offline_contrasts(test, "effect", "{} in the action"),
-        *offline_contrasts(test, "computed", "{} in later read-outs, less what the skip path carries,"),
-    ]
-    return unless_matched_by_chance(judge(LEVEL, contrasts, margin, lambda _: patch_works(test, margin, ALPHA)), test)
+    wordings = {"effect": "{} in the action", "computed": "{} in later read-outs, less what the skip path carries,"}
+    contrasts = {column: offline_contrasts(test, column, wording) for column, wording in wordings.items()}
+    column_of = {contrast.control: column for column, group in contrasts.items() for contrast in group}
+    verdict = judge(
+        LEVEL,
+        [contrast for group in contrasts.values() for contrast in group],
+        margin,
+        lambda control: patch_works(test, margin, ALPHA, column_of[control]),
+    )
+    for column in wordings:
+        verdict = unless_matched_by_chance(verdict, test, column)
+    return verdict
 
 
 def _by_measure(episodes: pd.DataFrame, by: list[str], columns: list[str], alpha: float = ALPHA) -> pd.DataFrame:

@@ -55,11 +55,19 @@ def follow(
 
 
 def _leaning(steps: pd.DataFrame, reading: pd.Series) -> pd.Series:
-    """For each episode: 1 if the reading is what the state suggests, and −1 if it is what the time does."""
-    apart, groups = steps["state"] - steps["time"], [steps[name] for name in ("kind", *KEY)]
-    return (
-        2 * ((reading - steps["time"]) * apart).groupby(groups).sum() / (apart**2).groupby(groups).sum() - 1
-    ).dropna()
+    """The state's coefficient less the time's: 1 for a reading of the state, −1 of the time, and 0 for a constant.
+
+    One episode cannot tell the two from an offset. So each kind is fitted whole, and an episode's value is that fit
+    plus its own influence on it. Their mean is the fit, and their spread gives its error.
+    """
+    influence = pd.Series(np.nan, steps.index)
+    for _, rows in steps.groupby("kind"):
+        guesses, read = rows[["state", "time"]].assign(offset=1.0).to_numpy(), reading[rows.index].to_numpy()
+        solver = np.linalg.pinv(guesses)
+        weights, episodes = solver[0] - solver[1], rows.groupby(KEY)["t"]
+        residuals = read - guesses @ (solver @ read)
+        influence[rows.index] = weights @ read / episodes.transform("size") + episodes.ngroups * weights * residuals
+    return influence.groupby([steps[name] for name in ("kind", *KEY)]).sum()
 
 
 def _from(column: str, train: pd.DataFrame, steps: pd.DataFrame, target: str) -> pd.Series:

@@ -33,9 +33,9 @@ def judge_offline(target: str, test: pd.DataFrame, margin: float, alpha: float) 
     return unless_matched_by_chance(verdict, test)
 
 
-def unless_matched_by_chance(verdict: Verdict, test: pd.DataFrame) -> Verdict:
+def unless_matched_by_chance(verdict: Verdict, test: pd.DataFrame, column: str = "effect") -> Verdict:
     """Beating the random directions' mean is not enough: one of them would often do that too."""
-    means = test.groupby(["arm", "direction"])["effect"].mean()
+    means = test.groupby(["arm", "direction"])[column].mean()
     for kind, arm in arms.RANDOM.items():
         as_good = int((means[arm] >= means[arms.STEERED, 0]).sum())
         if verdict.verdict == "supported" and (1 + as_good) / (1 + len(means[arm])) > ALPHA:
@@ -75,8 +75,8 @@ def judge_closed_loop(
     return dataclasses.replace(verdict, reason=reason)
 
 
-def patch_works(test: pd.DataFrame, margin: float, alpha: float) -> PositiveControl:
+def patch_works(test: pd.DataFrame, margin: float, alpha: float, column: str = "effect") -> PositiveControl:
     patched = test[test["arm"] == arms.PATCH]
-    if mean_effect(patched["effect"], patched["task"]).interval(alpha)[0] > margin:
+    if mean_effect(patched[column], patched["task"]).interval(alpha)[0] > margin:
         return PositiveControl(True, "patching the whole activation at that site does have the effect")
     return PositiveControl(False, "patching the whole activation at that site is not shown to have it either")
