@@ -67,8 +67,11 @@ def test_a_change_reaches_only_what_depends_on_it():
     assert new_work({"videos.size": 128}) == {"film"}
     assert new_work({f"{STUDIES}.manifold.margin": 0.2}) == {"analyse"} | shown
     assert new_work({f"{STUDIES}.progress.alarms.alpha": 0.2}) == {"report"} | shown
-    assert new_work({f"{STUDIES}.manifold.capture": {"tokens": "wrist"}}) >= {"extract", "analyse"}
-    assert "run_block" not in new_work({f"{STUDIES}.manifold.capture": {"tokens": "wrist"}})
+    wrist = {f"{STUDIES}.manifold.capture": {"tokens": "wrist"}}
+    assert new_work(wrist) == {"analyse"} | shown  # the progress study extracts every group already
+    one_group = {f"{STUDIES}.progress.captures": [{"tokens": "action"}]}
+    assert new_work(one_group | wrist, one_group) >= {"extract", "analyse"}
+    assert "run_block" not in new_work(one_group | wrist, one_group)
     assert "run_block" in new_work({"experiments.libero.seed": 1})
     assert "run_block" in new_work({"checkpoint": {"name": MINI, "dtype": "bfloat16"}})
 

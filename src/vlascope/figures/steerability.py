@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
@@ -56,4 +57,5 @@ def _by_layer(axes: Axes, rows: pd.DataFrame, arm: str) -> None:
         style.curve(axes, rows[rows["part"] == part], _MEASURES[part].lower(), **look)
     axes.axhline(0, color="black", linewidth=0.5)
     axes.set(title=f"By later layer: {arm}", ylabel="Effect")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.legend()
