@@ -84,7 +84,10 @@ def save_policy(kind, folder):
 
 
 def save_dataset(folder, episodes=6, videos=True):
-    """A robot whose `top` camera brightens as each episode goes on. The last episode fails."""
+    """A robot whose `top` camera brightens as each episode goes on. The last episode fails.
+
+    With nine episodes, each instruction is in several folds. Random weights give an unseen one an arbitrary offset.
+    """
     from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
     picture = {"shape": (64, 96, 3), "names": ["height", "width", "channels"]}
@@ -108,7 +111,7 @@ def save_dataset(folder, episodes=6, videos=True):
                     "action": np.full(7, t, np.float32),
                     "load": np.array([episode + t / 100], np.float32),
                     "next.success": np.array([t >= length - (9 if episode == 2 else 1) and episode < episodes - 1]),
-                    "task": ("turn on the stove", "put the bowl on the plate")[episode == 1],
+                    "task": ("turn on the stove", "put the bowl on the plate")[episode in (1, 6, 7)],
                 }
             )
         dataset.save_episode()
