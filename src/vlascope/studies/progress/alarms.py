@@ -1,5 +1,6 @@
 """The probe as an alarm, against a timer, an embedding distance and supervised detectors."""
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,11 +56,12 @@ class Scorer:
         self._datasets, self._device = datasets, device
         successes = steps_with_roles(datasets[NOMINAL], "remaining", "length")
         self._fit = successes[successes["role"] == "fit"]
+        self._alarm = functools.cache(self._fit_alarm)  # most settings learn from the same tasks
 
     def score(self) -> tuple[pd.DataFrame, Chosen, pd.Series]:
         """Detectors learn from `fit` episodes. For an unseen task or kind, they learn from the other half of them."""
         tasks, kinds = sorted(set(self._fit["task"])), [*self._datasets][1:]
-        chosen, usual_steps = self._alarm(tasks)
+        chosen, usual_steps = self._alarm(tuple(tasks))
         parts = [*self._setting(SEEN, tasks, kinds, tasks, kinds, ("pick", "test"))]
         for half in (0, 1):
             if len(tasks) > 1 and self._fit[self._fit["task"].isin(tasks[half::2])]["start"].nunique() >= 3:
@@ -68,7 +70,7 @@ class Scorer:
                 parts += self._setting("unseen kinds", tasks, kinds[half::2], tasks, kinds[1 - half :: 2], half=half)
         return pd.concat(parts), chosen, usual_steps
 
-    def _alarm(self, tasks: Sequence[int]) -> tuple[Chosen, pd.Series]:
+    def _fit_alarm(self, tasks: Sequence[int]) -> tuple[Chosen, pd.Series]:
         steps = self._fit[self._fit["task"].isin(tasks)]
         chosen = best_probe(self._datasets[NOMINAL], steps, "remaining", self._device)
         return chosen, steps.groupby("episode")[["task", "length"]].first().groupby("task")["length"].mean()
@@ -83,7 +85,7 @@ class Scorer:
         roles: Sequence[str] = ("test",),
         half: int = 0,
     ) -> Iterator[pd.DataFrame]:
-        chosen, usual_steps = self._alarm(seen_tasks)
+        chosen, usual_steps = self._alarm(tuple(seen_tasks))
         episodes = [*self._episodes(chosen.layer)]
         train = [
             each
