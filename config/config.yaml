@@ -32,3 +32,13 @@ experiments:
             direction: {label: task, toward: 1, away_from: 8}
             goal: 1
             tasks: [8]
+  crafter:
+    checkpoint: mini-openha-crafter
+    world: {name: crafter}
+    pilot: true
+    studies:
+      manifold:
+        episodes: 10 # for each verb in each scene
+        capture: {phase: verb}
+        also: [angle, distance]
+        interventions: {episodes: 8, steps: 16} # of each arm

@@ -28,3 +28,12 @@ experiments:
             direction: {label: task, toward: 1, away_from: 8}
             goal: 1
             tasks: [8]
+  crafter:
+    checkpoint: mini-openha-crafter
+    world: {name: crafter}
+    studies:
+      manifold:
+        episodes: 50
+        capture: {phase: verb}
+        also: [angle, distance]
+        interventions: {episodes: 40, steps: 24}

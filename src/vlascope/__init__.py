@@ -5,7 +5,7 @@ from typing import Any
 
 _HOMES = {
     **dict.fromkeys(("Add", "Clamp", "Erase", "Patch", "Shift", "Slide"), "taps.operations"),
-    **dict.fromkeys(("Edit", "Feedback", "History", "ReadOut", "Window"), "taps.edits"),
+    **dict.fromkeys(("Edit", "Feedback", "History", "Oppose", "ReadOut", "Turn", "Window"), "taps.edits"),
     **dict.fromkeys(("load_edits", "save_edits"), "store.edits"),
     **dict.fromkeys(("load_alarm", "load_probe"), "store.monitors"),
     "alarm_threshold": "analysis.conformal",

@@ -68,7 +68,7 @@ def test_a_change_reaches_only_what_depends_on_it():
     assert new_work({f"{STUDIES}.manifold.margin": 0.2}) == {"analyse"} | shown
     assert new_work({f"{STUDIES}.progress.alarms.alpha": 0.2}) == {"report"} | shown
     wrist = {f"{STUDIES}.manifold.capture": {"tokens": "wrist"}}
-    assert new_work(wrist) == {"analyse"} | shown  # the progress study extracts every group already
+    assert new_work(wrist) == {"analyse", "prepare"} | shown  # the progress study extracts every group already
     one_group = {f"{STUDIES}.progress.captures": [{"tokens": "action"}]}
     assert new_work(one_group | wrist, one_group) >= {"extract", "analyse"}
     assert "run_block" not in new_work(one_group | wrist, one_group)
@@ -79,7 +79,7 @@ def test_a_change_reaches_only_what_depends_on_it():
 def test_a_checkpoint_is_known_by_its_content(tmp_path):
     folder = shutil.copytree(BUNDLED / MINI, tmp_path / "moved" / MINI)
     (folder / "README.md").write_text("Another card")
-    assert new_work({"checkpoint": str(folder)}) == set()
+    assert new_work({"experiments.libero.checkpoint": str(folder)}) == set()
     weights = folder / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
     shutil.copystat(BUNDLED / MINI / "model.safetensors", weights)  # the same size and modification time
@@ -129,7 +129,7 @@ def test_a_code_digest_follows_imports_and_ignores_comments(tmp_path, monkeypatc
         ({"experiments.libero.world.suit": "x"}, "world.suit: unknown key. Did you mean 'suite'"),
         ({"experiments.libero.world.suite": "libero_gaol"}, "libero_goal"),
         ({"experiments.libero.world.suite": "libero_10"}, "no action statistics for libero_10"),
-        ({"experiments.libero.world.name": "metaworld"}, "must be libero, or an import path"),
+        ({"experiments.libero.world.name": "metaworld"}, "must be libero, crafter, minestudio, or an import path"),
         ({"experiments.libero.tasks": [10]}, "between 0 and 9"),
         ({"experiments.libero.paraphrases": {"fly": ["soar"]}}, "'fly' is not an instruction"),
         ({"checkpoint": "./no/such/folder"}, "is not a folder. Give the folder"),

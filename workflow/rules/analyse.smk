@@ -41,3 +41,17 @@ rule detectors:
     threads: workflow.cores
     shell:
         JOB
+
+
+rule explorer:
+    """Fit every layer's geometry, and gather the frames of a few episodes."""
+    input:
+        inputs_of(paths.EXPLORER),
+    output:
+        directory(paths.EXPLORER),
+    log:
+        "results/logs/explorer/{experiment}-{key}.log",
+    params:
+        key=key_of,
+    shell:
+        JOB

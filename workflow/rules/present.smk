@@ -3,6 +3,8 @@ localrules:
     merged_table,
     figure,
     first_figure,
+    page,
+    first_page,
 
 
 rule tables:
@@ -59,6 +61,29 @@ rule first_figure:
         key=key_of,
     shell:
         JOB
+
+
+rule page:
+    """Draw the manifold as a page that rotates and plays."""
+    input:
+        inputs_of(paths.STUDY_PAGE),
+    output:
+        paths.STUDY_PAGE,
+    log:
+        "results/logs/page/{experiment}.log",
+    params:
+        key=key_of,
+    shell:
+        JOB
+
+
+use rule page as first_page with:
+    input:
+        inputs_of(paths.FIRST_PAGE),
+    output:
+        paths.FIRST_PAGE,
+    log:
+        "results/logs/first_page/manifold.log",
 
 
 rule videos:

@@ -1,9 +1,9 @@
-rule libero_demonstrations:
+rule demonstrations:
     """Collect the scripted experts' demonstrations."""
     output:
         paths.DEMONSTRATIONS,
     log:
-        "results/logs/libero_demonstrations/{key}.log",
+        "results/logs/demonstrations/{key}.log",
     params:
         key=key_of,
     threads: workflow.cores
@@ -24,3 +24,12 @@ rule train_libero:
     threads: workflow.cores
     shell:
         JOB
+
+
+use rule train_libero as train_crafter with:
+    input:
+        inputs_of(paths.TRAINED_CRAFTER),
+    output:
+        directory(paths.TRAINED_CRAFTER),
+    log:
+        "results/logs/train_crafter/train.log",

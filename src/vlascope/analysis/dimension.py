@@ -7,12 +7,14 @@ neighbours come from other episodes only, thinned until their frames are no long
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import xarray as xr
-from scipy import signal, stats
+from scipy import stats
 from sklearn.metrics import pairwise_distances
 
 from vlascope.analysis.intervals import ALPHA
 from vlascope.analysis.steps import layer_matrix, step_table
+from vlascope.analysis.surrogates import autocovariance
 from vlascope.errors import TooFewEpisodesError
 
 NEIGHBOURS = 10
@@ -26,6 +28,8 @@ class Estimate:
     value: float
     low: float
     high: float
+    error: float
+    groups: int  # of the jackknife
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,10 @@ class IntrinsicDimension:
 def intrinsic_dimension(dataset: xr.Dataset, seed: int = 0) -> IntrinsicDimension:
     """For a dataset of one layer. Intervals are from a jackknife over episodes."""
     steps = step_table(dataset)
-    points = layer_matrix(dataset, steps)
+    return dimension_of(layer_matrix(dataset, steps), steps, seed)
+
+
+def dimension_of(points: np.ndarray, steps: pd.DataFrame, seed: int = 0) -> IntrinsicDimension:
     starts, episodes = steps["start"].to_numpy(), steps["episode"].to_numpy()
     rng = np.random.default_rng(seed)
     stride = _decorrelation_lag(points, episodes)
@@ -80,15 +87,9 @@ def intrinsic_dimension(dataset: xr.Dataset, seed: int = 0) -> IntrinsicDimensio
 
 def _decorrelation_lag(points: np.ndarray, episodes: np.ndarray) -> int:
     """The first lag at which frames of one episode correlate by less than 1/e; the longest episode if none does."""
-    centre, longest = points.mean(axis=0, dtype=float), np.bincount(episodes).max()
-    products, pairs = np.zeros(longest), np.zeros(longest)
-    for series in np.split(points, np.flatnonzero(np.diff(episodes)) + 1):
-        centred, length = series - centre, len(series)
-        products[:length] += signal.fftconvolve(centred, centred[::-1], axes=0)[length - 1 :].sum(axis=1)
-        pairs[:length] += np.arange(length, 0, -1)
-    covariance = products / pairs
+    covariance = autocovariance(points, episodes).sum(axis=1)
     below = np.flatnonzero(covariance < covariance[0] / np.e)
-    return int(below[0]) if len(below) else int(longest)
+    return int(below[0]) if len(below) else len(covariance)
 
 
 def _at_most(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -97,5 +98,6 @@ def _at_most(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _jackknife(estimates: np.ndarray) -> Estimate:
     value, groups = estimates[0], len(estimates) - 1
-    reach = stats.t.ppf(1 - ALPHA / 2, groups - 1) * np.sqrt((groups - 1) * estimates[1:].var())
-    return Estimate(float(value), float(max(value - reach, 0)), float(value + reach))
+    error = float(np.sqrt((groups - 1) * estimates[1:].var()))
+    reach = stats.t.ppf(1 - ALPHA / 2, groups - 1) * error
+    return Estimate(float(value), float(max(value - reach, 0)), float(value + reach), error, groups)

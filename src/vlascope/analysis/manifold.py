@@ -31,7 +31,7 @@ class Manifold:
 
 
 def fit_manifold(dataset: xr.Dataset, label: str, states: Sequence[str] | None = None) -> Manifold:
-    """For a dataset of one layer. The spline visits the states in the order given, or else of their mean time."""
+    """For a dataset of one layer."""
     steps = step_table(dataset, label)
     if (count := steps[label].nunique()) > MAX_STATES:
         raise DataError(f"{label!r} has {count} values, and a manifold takes a label of at most {MAX_STATES} states.")
@@ -44,21 +44,27 @@ def fit_manifold(dataset: xr.Dataset, label: str, states: Sequence[str] | None =
 
     weights = bootstrap_weights(steps.groupby("start")["task"].first().to_numpy())
     rows = []
-    for state in states or steps.groupby(label)["t"].mean().sort_values().index:
-        if (members := (steps[label] == state).to_numpy()).any():
-            row = {"state": state, "steps": members.sum(), "episodes": steps["episode"][members].nunique()}
-            for axis, values in zip(AXES, projected.T, strict=True):
-                totals, counts = (np.bincount(steps["start"], each) for each in (values * members, members))
-                draws = np.ma.divide(weights @ totals, weights @ counts).compressed()
-                low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
-                row |= {axis: values[members].mean(), f"{axis}_low": low, f"{axis}_high": high}
-            rows.append(row)
+    for state in states_in_order(steps, label, states):
+        members = (steps[label] == state).to_numpy()
+        row = {"state": state, "steps": members.sum(), "episodes": steps["episode"][members].nunique()}
+        for axis, values in zip(AXES, projected.T, strict=True):
+            totals, counts = (np.bincount(steps["start"], each) for each in (values * members, members))
+            draws = np.ma.divide(weights @ totals, weights @ counts).compressed()
+            low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
+            row |= {axis: values[members].mean(), f"{axis}_low": low, f"{axis}_high": high}
+        rows.append(row)
     centroids = pd.DataFrame(rows)
 
     shares = pca.explained_variance_ratio_
     variance = pd.DataFrame({"component": range(1, len(shares) + 1), "share": shares, "cumulative": shares.cumsum()})
     spline = pd.DataFrame(spline_through(centroids[AXES].to_numpy()) if len(centroids) > 1 else None, columns=AXES)
     return Manifold(points, centroids, spline, variance, pca.mean_, pca.components_[: len(AXES)])
+
+
+def states_in_order(steps: pd.DataFrame, label: str, states: Sequence[str] | None) -> list[str]:
+    """Those that occur, in the order given, or else of their mean time."""
+    times = steps.groupby(label)["t"].mean().sort_values()
+    return [state for state in states or times.index if state in times.index]
 
 
 def spline_through(centroids: np.ndarray) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ class Answer:
     tokens: np.ndarray
     strays: int
     landings: tuple[Landing, ...]
+    stated: Mapping[str, Any]
     seconds: float  # this query's share of the time since the batch before
 
 
@@ -76,6 +78,7 @@ class Batcher:
                                 response.tokens[row],
                                 response.strays[row],
                                 response.landings[row],
+                                {name: values[row] for name, values in response.stated.items()},
                                 share,
                             )
                         )

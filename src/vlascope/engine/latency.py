@@ -22,7 +22,9 @@ def measure(output: Path, setup: Setup, trials: Mapping[str, Trial], device: str
     with Workers(setup.world, dataclasses.replace(machine, cores=1)) as workers:
         for name, trial in trials.items():
             moment = workers.physics[0].call("start", 0, trial.key)
-            frames = workers.painters[0].call("render", trial.key.task, moment.pose, policy.checkpoint.view)
+            frames = moment.frames or workers.painters[0].call(
+                "render", trial.key.task, moment.pose, policy.checkpoint.view
+            )
             queries[name] = Query({**moment.sensors, **frames}, trial.prompt)
     timings = {}
     for name, query in queries.items():

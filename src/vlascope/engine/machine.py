@@ -1,6 +1,7 @@
 """How work is run. None of it is part of a result's key."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 
@@ -11,7 +12,8 @@ class Machine:
     batch: int | None = field(default=None, compare=False)
     timeout: float = field(default=600, compare=False)  # seconds that a simulator may take to answer
     python: str = field(default=sys.executable, compare=False)  # the one that simulators run under
+    interpreters: Mapping[str, str] = field(default_factory=dict, compare=False)  # and external ones, by environment
 
-    def rows(self, device: str, offline: bool = False) -> int:
-        """The policy's batch size. On a CPU, a rollout's is small, so that its last episodes are not mostly padding."""
-        return self.batch or (32 if device != "cpu" else 16 if offline else 4)
+    def rows(self, device: str, cheap_rows: bool = False) -> int:
+        """The policy's batch size. On a CPU it is small where a rollout's last episodes pay dearly for padding."""
+        return self.batch or (32 if device != "cpu" else 16 if cheap_rows else 4)

@@ -13,7 +13,7 @@ from vlascope.engine.trials import Trial
 from vlascope.engine.workers import Worker
 from vlascope.policies.protocol import Query
 from vlascope.store.records import Record
-from vlascope.taps.edits import History, Landing
+from vlascope.taps.edits import History, Landing, Turn
 from vlascope.worlds.protocol import Moment, Observation, View
 
 
@@ -36,20 +36,23 @@ class Row:
         actions: list[np.ndarray] = []
         frames, steps, seeds, answers = [], [], [], []
         success, history = False, History()
-        while not success and len(actions) < self.step_limit:
-            drawn = self.painter.call("render", key.task, moments[-1].pose, self.view)
+        limit = trial.horizon or self.step_limit
+        while (trial.horizon or not success) and len(actions) < limit:
+            drawn = moments[-1].frames or self.painter.call("render", key.task, moments[-1].pose, self.view)
             frames.append(perturbation.pictures(drawn, key, len(actions)) if perturbation else drawn)
             steps.append(len(actions))
             seeds.append(key.seed_for("noise", len(actions)))
             observation = {**moments[-1].sensors, **frames[-1]}
             answers.append(self.ask(Query(observation, trial.prompt, seeds[-1], trial.edits, history)))
-            chunk = answers[-1].actions[: self.step_limit - len(actions)]
+            chunk = answers[-1].actions[: limit - len(actions)]
             chunk = perturbation.actions(actions, chunk, self.motion) if perturbation else chunk
-            taken = self.physics.call("advance", self.number, chunk)
+            taken = self.physics.call("advance", self.number, chunk, not trial.horizon)
             moments += taken
             actions.extend(chunk[: len(taken)])
-            success = bool(moments[-1].goals[key.task] == 1)
-            history = History(len(actions), actions[-1], tuple(landing.before for landing in answers[-1].landings))
+            success = success or any(moment.goals[key.task] == 1 for moment in taken)
+            means, memory = tuple(landing.before for landing in answers[-1].landings), self.view.memory
+            turns = (*history.turns, Turn(observation, str(answers[-1].stated["reply"])))[-memory:] if memory else ()
+            history = History(len(actions), actions[-1], means, turns)
         record = Record(
             key=key,
             prompt=dataclasses.asdict(trial.prompt),
@@ -68,6 +71,7 @@ class Row:
             noise_seeds=np.array(seeds),
             tokens=np.stack([answer.tokens for answer in answers]),
             strays=np.array([answer.strays for answer in answers]),
+            stated=stack_by_name([answer.stated for answer in answers]),
             edits=stack_by_name([_edit_log(answer.landings) for answer in answers]),
         )
         return record, frames

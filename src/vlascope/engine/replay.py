@@ -14,15 +14,17 @@ from vlascope.engine.machine import Machine
 from vlascope.engine.progress import progress_bar
 from vlascope.engine.trials import Subject
 from vlascope.engine.workers import Workers
+from vlascope.errors import DataError
 from vlascope.policies.policy import Policy
 from vlascope.policies.protocol import Prompt, Query
 from vlascope.store.activations import ActivationWriter
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.manifests import read_manifest
 from vlascope.store.records import Record
+from vlascope.taps.edits import History, Turn
 from vlascope.taps.sites import Capture
 from vlascope.worlds.perturbations import Perturbation
-from vlascope.worlds.protocol import View, World
+from vlascope.worlds.protocol import View, World, stored_view
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -95,9 +97,10 @@ def _replay(
         for capture, writer in writers.items():
             writer.append(np.stack([means[site] for site in sites[capture]], axis=1))
 
-    shape = policy.shape_for(machine.rows(policy.device, offline=True), prompt_of.values())
+    shape = policy.shape_for(machine.rows(policy.device, cheap_rows=True), prompt_of.values())
     every_site = [*itertools.chain(*sites.values())]
-    by_episode = _in_background(lambda episode: recorded_queries(store, episode, view, prompt_of[episode]), ids)
+    memory = policy.checkpoint.view.memory
+    by_episode = _in_background(lambda episode: recorded_queries(store, episode, view, prompt_of[episode], memory), ids)
     queries = itertools.chain.from_iterable(by_episode)
     with progress_bar("Frames", len(coordinates["t"])) as count:
 
@@ -111,26 +114,37 @@ def _replay(
         writer.close()
 
 
-def recorded_queries(store: EpisodeStore, episode: str, view: View | None, prompt: Prompt) -> list[Query]:
+def recorded_queries(
+    store: EpisodeStore, episode: str, view: View | None, prompt: Prompt, memory: int = 0
+) -> list[Query]:
+    """Each with its recorded reply, if the episode has replies, and the `memory` turns before it."""
     record, frames = store.read(episode), store.read_frames(episode, view)
-    return [
-        Query(
+    replies = record.stated["reply"].tolist() if record.stated else [""] * len(record.query_steps)
+    if memory and not record.stated:
+        raise DataError("This policy is shown its earlier replies, and these episodes have none.")
+    turns = [
+        Turn(
             {name: values[step] for name, values in record.sensors.items()}
             | {camera: shots[query] for camera, shots in frames.items()},
-            prompt,
-            int(record.noise_seeds[query]),
+            replies[query],
         )
         for query, step in enumerate(record.query_steps)
     ]
+    queries = []
+    for query, (turn, step) in enumerate(zip(turns, record.query_steps.tolist(), strict=True)):
+        earlier = tuple(turns[max(query - memory, 0) : query])
+        history = History(step, record.actions[step - 1] if step else None, turns=earlier)
+        queries.append(Query(turn.observation, prompt, int(record.noise_seeds[query]), (), history, turn.reply or None))
+    return queries
 
 
 def _frames_for(
     subject: Subject, world: World | None, episodes: Iterable[str], store: EpisodeStore, machine: Machine
 ) -> View | None:
     """The view under which the store has this policy's frames, once any that were missing have been drawn."""
-    if world is None:
+    view = stored_view(subject.checkpoint.view, world)
+    if world is None or view is None:
         return None
-    view = subject.checkpoint.view
     if missing := [episode for episode in episodes if not store.frames_path(episode, view).is_file()]:
         with Workers(world, machine) as workers, progress_bar("Redrawn episodes", len(missing)) as count:
             for episode in missing:
@@ -164,6 +178,7 @@ def step_coordinates(number: int, record: Record) -> dict[str, np.ndarray]:
     }
     return (
         {name: values[t] for name, values in record.labels.items()}
+        | {name: values for name, values in record.stated.items() if name != "reply"}
         | {name: np.full(len(t), value) for name, value in constant.items()}
         | {"since": t - float(record.perturbation.get("start", np.nan))}
         # A failure's last step is not the task's end.

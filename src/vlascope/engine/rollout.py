@@ -23,6 +23,8 @@ from vlascope.policies.policy import Policy
 from vlascope.policies.protocol import BatchShape
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.manifests import write_manifest
+from vlascope.taps.sites import writes_verbs
+from vlascope.worlds.protocol import ExternalWorld, stored_view
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +46,8 @@ def run_missing(
         with Workers(setup.world, machine) as workers:
             policy = load_subject(setup.subject, machine.device, threads=max(1, machine.cores // 2))
             shape = _batch_shape(policy, machine, episodes, store)
+            if isinstance(setup.world, ExternalWorld):  # it has only one episode a worker to fill a batch with
+                shape = dataclasses.replace(shape, rows=min(shape.rows, len(workers.physics)))
             roll_out(setup, policy, shape, workers, missing.values(), store, keep_frames)
     return len(missing)
 
@@ -60,7 +64,8 @@ def roll_out(
     """Store each episode as it ends, so that a failure loses only those that are running."""
     view = policy.checkpoint.view
     origin = _provenance(setup, policy, shape, workers)
-    rows = min(len(trials), max(2 * shape.rows, 2 * len(workers.physics)))
+    filed_under = stored_view(view, setup.world)
+    rows = min(len(trials), 2 * max(shape.rows, len(workers.physics)) if filed_under else len(workers.physics))
     batcher = Batcher(rows)
     queue, queue_lock = iter(trials), threading.Lock()
 
@@ -74,8 +79,8 @@ def roll_out(
         try:
             for trial in iter(next_trial, None):
                 record, frames = row.play(trial, origin)
-                if keep_frames:
-                    store.write_frames(setup.episode(trial), view, stack_by_name(frames), workers.renderer)
+                if keep_frames or not filed_under:
+                    store.write_frames(setup.episode(trial), filed_under, stack_by_name(frames), workers.renderer)
                 store.write(setup.episode(trial), record)
                 log.info("%s: %s after %d steps", trial, "success" if record.success else "failure", record.steps)
                 count(1)
@@ -97,7 +102,9 @@ def roll_out(
 
 def _batch_shape(policy: Policy, machine: Machine, episodes: Mapping[Trial, str], store: EpisodeStore) -> BatchShape:
     """A resumed block goes on at the shape that it began with, unless config asks for another."""
-    shape = policy.shape_for(machine.rows(policy.device), (trial.prompt for trial in episodes))
+    # A policy that writes its reply spends its time on many small passes, which more rows hardly slow.
+    rows = machine.rows(policy.device, cheap_rows=writes_verbs(policy.checkpoint.streams))
+    shape = policy.shape_for(rows, (trial.prompt for trial in episodes))
     finished = next((episode for episode in episodes.values() if episode in store), None)
     if finished and not machine.batch:
         earlier = store.read(finished).provenance

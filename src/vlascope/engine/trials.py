@@ -29,6 +29,7 @@ class Trial:
     prompt: Prompt
     edits: tuple[Edit, ...] = field(default=(), repr=False)
     perturbation: Perturbation | None = None
+    horizon: int | None = None  # it then takes just so many steps, and success does not end it
 
 
 @dataclass(frozen=True)

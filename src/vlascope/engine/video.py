@@ -8,8 +8,8 @@ import av
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from vlascope.engine.footage import footage
 from vlascope.engine.machine import Machine
-from vlascope.engine.workers import Workers
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.records import Record
 from vlascope.worlds.protocol import View, World
@@ -29,16 +29,15 @@ def film(
 ) -> None:
     """Write `<name>.mp4` for each named episode, at one frame a step."""
     output.mkdir()
-    with Workers(world, machine) as workers:
+    with footage(world, view, store, machine) as frames_of:
         for name, episode in episodes.items():
-            record = store.read(episode)
-            frames = workers.draw(record.key.task, [*record.poses], view, upright=True)[view.cameras[0]]
+            record, frames = store.read(episode), frames_of(episode)
             encode(output / f"{name}.mp4", captioned(frames, record, world, f"{policy}: {name}"))
 
 
-def encode(path: Path, pictures: Iterable[Image.Image]) -> None:
+def encode(path: Path, pictures: Iterable[Image.Image], rate: int = FRAMES_PER_SECOND) -> None:
     with av.open(path, "w", options={"movflags": "faststart"}) as container:
-        stream = container.add_stream("libx264", FRAMES_PER_SECOND, options={"crf": "20", "preset": "veryfast"})
+        stream = container.add_stream("libx264", rate, options={"crf": "20", "preset": "veryfast"})
         stream.pix_fmt = "yuv420p"  # the one that every browser plays
         for number, picture in enumerate(pictures):
             if number == 0:
@@ -48,10 +47,10 @@ def encode(path: Path, pictures: Iterable[Image.Image]) -> None:
 
 
 def captioned(frames: np.ndarray, record: Record, world: World, title: str) -> Iterator[Image.Image]:
-    size = frames.shape[1]
-    line = 2 * max(size // 46, 4)  # even, as the codec needs
+    size, width = frames.shape[1:3]
+    line = 2 * max(width // 46, 4)  # even, as the codec needs
     font = ImageFont.load_default(0.85 * line)
-    card = Image.new("RGB", (size, size + (_LINES + 1) * line))
+    card = Image.new("RGB", (width, size + (_LINES + 1) * line))
     heading = [title, f"scored: {world.tasks[record.key.task].instruction}", f"told: {record.prompt['text'] or '-'}"]
     wrapped = [part for text in heading for part in textwrap.wrap(text, 52)][: _LINES - 1]
     for number, text in enumerate(wrapped):

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,8 +16,9 @@ import numpy as np
 from vlascope.engine.machine import Machine
 from vlascope.errors import SimulatorError
 from vlascope.worlds import host
+from vlascope.worlds.descendants import MARK, end_marked
 from vlascope.worlds.opengl import painters_for
-from vlascope.worlds.protocol import View, World
+from vlascope.worlds.protocol import ExternalWorld, View, World
 from vlascope.worlds.threads import ONE_THREAD
 
 
@@ -27,15 +29,18 @@ class Worker:
         self._timeout = machine.timeout
         self._turn = threading.Lock()
         self._connection, theirs = multiprocessing.Pipe()
+        self._scratch = tempfile.TemporaryDirectory(prefix="vlascope-worker-")
+        python = machine.interpreters[world.environment] if isinstance(world, ExternalWorld) else machine.python
         with theirs:
             self.process = subprocess.Popen(
-                [machine.python, "-m", host.__name__, str(theirs.fileno())],
+                [python, "-m", host.__name__, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | ONE_THREAD | {"PYTHONSAFEPATH": "1"},  # or a folder called libero would hide LIBERO
+                # Without a safe path, a folder called libero would hide LIBERO.
+                env=os.environ | ONE_THREAD | {"PYTHONSAFEPATH": "1", MARK: self._scratch.name},
             )
         # A user's world is found wherever the engine found it, but another Python's packages would not load.
-        self._connection.send(sys.path if machine.python == sys.executable else [])
+        self._connection.send(sys.path if python == sys.executable else [])
         self._connection.send(world)
 
     def call(self, method: str, *arguments: Any) -> Any:
@@ -58,6 +63,8 @@ class Worker:
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()
+        end_marked(self._scratch.name)
+        self._scratch.cleanup()
         with self._turn:
             self._connection.close()
 

@@ -28,6 +28,8 @@ def draw_decoding(axes: Axes, decoding: pd.DataFrame, metric: str) -> None:
 
 def capture_label(capture: str) -> str:
     stream, tokens, phase = capture.split(".")
+    if phase in ("verb", "click"):
+        return f"the token before the {phase}"
     details = [part for part in (stream, phase) if part not in ("backbone", "prefill")]
     return ("activations" if tokens == "usual" else f"{tokens} tokens") + (
         f" ({', '.join(details)})" if details else ""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from vlascope.analysis.shape import JOINED
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
 from vlascope.figures.decoding import capture_label, draw_decoding
@@ -25,29 +26,39 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
         note = (
             f"{points['episode'].nunique()} episodes, {len(points)} queries, mean over "
             f"{capture_label(points['capture'][0])}. The spline is drawn through the centroids in the states' order, "
-            "and is no evidence of a shape. Dimensions use neighbours from other episodes only. Bars and bands are "
-            f"95% intervals over episodes. Gains are in R². {note}"
+            "and is no evidence of a shape: f tests that, by the points between centroids over those at them. "
+            "Dimensions use neighbours from other episodes only. Bars and bands are "
+            f"95% intervals over episodes. Gains in decoding are in R². {note}"
         )
-    with style.page(output, "State manifold", caption, 6.3, note) as figure:
-        top, bottom = style.bands(figure, 1.55, 1)
-        variance, dimension, decoding = bottom.subplots(1, 3)
+    with style.page(output, "State manifold", caption, 8.6, note) as figure:
+        top, middle, bottom = style.bands(figure, 1.55, 1, 1)
+        variance, dimension, alignment = middle.subplots(1, 3)
+        targets = [*found["decoding"].groupby("target", sort=False)] if "decoding" in found else []
+        shape, *decoding = bottom.subplots(1, 1 + max(len(targets), 1))
         if "geometry" in omitted:
             style.explain(top.subplots(), omitted["geometry"])
             variance.set_axis_off()
+            alignment.set_axis_off()
         else:
             grid = top.add_gridspec(1, 2, width_ratios=[1.25, 1])
             _space(top.add_subplot(grid[0], projection="3d", computed_zorder=False), found)
             _plane(top.add_subplot(grid[1]), found)
             _variance(variance, found["variance"])
+            _alignment(alignment, found["alignment"])
         if "dimension" in omitted:
             style.explain(dimension, omitted["dimension"])
         else:
             _dimension(dimension, found["dimension"])
-        if "decoding" in omitted:
-            style.explain(decoding, omitted["decoding"])
+        if "shape" in omitted:
+            style.explain(shape, omitted["shape"])
         else:
-            draw_decoding(decoding, found["decoding"], "accuracy")
-            decoding.set_title(f"e  Decoding “{found['decoding']['target'][0]}”")
+            _shape(shape, found["shape"])
+        if "decoding" in omitted:
+            style.explain(decoding[0], omitted["decoding"])
+        for number, (target, scores) in enumerate(targets):
+            draw_decoding(decoding[number], scores, "accuracy" if "accuracy" in set(scores["metric"]) else "r2")
+            decoding[number].set_title(f"{chr(ord('g') + number)}  Reading {target}")
+            decoding[number].get_legend().set_visible(number == 0)
 
 
 def _cloud(axes: Any, found: dict[str, pd.DataFrame], names: list[str]) -> list[tuple[Any, dict[str, Any]]]:
@@ -111,6 +122,40 @@ def _dimension(axes: Axes, dimension: pd.DataFrame) -> None:
     for (estimator, rows), series in zip(
         dimension.groupby("estimator", sort=False), style.series_styles(), strict=False
     ):
-        style.curve(axes, rows, str(estimator), **series)
-    axes.set(title="d  Intrinsic dimension", ylabel="Dimensions", ylim=(0, 1.15 * dimension["ci_high"].max()))
+        if len(rows) > 1:
+            style.curve(axes, rows, str(estimator), **series)
+        else:
+            axes.errorbar(
+                rows["layer"], rows["estimate"], style.error_bars(rows["estimate"], rows), label=estimator, **series
+            )
+    axes.set(
+        title="d  Intrinsic dimension", xlabel="Layer", ylabel="Dimensions", ylim=(0, 1.15 * dimension["ci_high"].max())
+    )
     axes.legend()
+
+
+def _alignment(axes: Axes, alignment: pd.DataFrame) -> None:
+    matrix = alignment.pivot(index="other_layer", columns="layer", values="cka")
+    image = axes.imshow(matrix, vmin=0, vmax=1, origin="lower", aspect="auto", cmap="viridis")
+    axes.figure.colorbar(image, label="Linear CKA")
+    shown = range(0, len(matrix), -(-len(matrix) // 7))
+    axes.set_xticks(shown, matrix.columns[shown])
+    axes.set_yticks(shown, matrix.index[shown])
+    axes.set(title="e  Alignment of layers", xlabel="Layer", ylabel="Layer")
+
+
+def _shape(axes: Axes, shape: pd.DataFrame) -> None:
+    looks: dict[str, dict[str, Any]] = {
+        "bridge": {"color": style.BLUE, "marker": "o", "label": "data"},
+        "surrogate bridge": {"color": style.GREY, "marker": "x", "label": "surrogates"},
+    }
+    for (measure, look), shift in zip(looks.items(), (-0.1, 0.1), strict=True):
+        rows = shape[shape["measure"] == measure]
+        errors = style.error_bars(rows["estimate"], rows)
+        axes.errorbar(rows["estimate"], np.arange(len(rows)) + shift, xerr=errors, linestyle="", elinewidth=0.7, **look)
+    axes.axvline(JOINED, color="black", linestyle="--", linewidth=0.6)
+    axes.set_yticks(range(len(rows)), [place.replace(" to ", "\nto ") for place in rows["place"]], fontsize=6)
+    axes.set(
+        title="f  Bridges", xlabel=f"Density (a gap below {JOINED:g})", xlim=(-0.05, 1.05), ylim=(len(rows) + 0.2, -0.5)
+    )
+    axes.legend(loc="lower center", ncols=2, columnspacing=0.4, handletextpad=0, handlelength=1.5, borderpad=0)

@@ -11,6 +11,7 @@ from vlascope.policies.spec import PolicySpec
 # Named as text, so that the code of one family is no part of another's keys.
 FAMILIES = {
     "openvla": "vlascope.policies.openvla.checkpoint:OpenVLACheckpoint",
+    "qwen2_vl": "vlascope.policies.openha.checkpoint:OpenHACheckpoint",
     **dict.fromkeys(("pi0", "pi05", "smolvla"), "vlascope.policies.lerobot.checkpoint:LeRobotCheckpoint"),
     **dict.fromkeys(("paligemma", "smolvlm"), "vlascope.policies.backbones.checkpoint:BackboneCheckpoint"),
 }

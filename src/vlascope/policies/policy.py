@@ -19,7 +19,7 @@ from vlascope.taps.editing import edit_taps
 from vlascope.taps.edits import Edit, History
 from vlascope.taps.hooks import Hooks, Tap, Tape
 from vlascope.taps.readers import MeanTap, TokenTap
-from vlascope.taps.sites import Site, check_editable, check_site
+from vlascope.taps.sites import Site, check_editable, check_site, writes_verbs
 from vlascope.worlds.protocol import EpisodeKey, Observation
 
 
@@ -115,6 +115,9 @@ class Policy:
         for site in {edit.site for query in queries for edit in query.edits}:
             self._require_actions()
             check_editable(site, self.checkpoint.streams)
+        dictated = any(query.prompt.verb or query.prompt.alternate_clicks for query in queries)
+        if dictated and not writes_verbs(self.checkpoint.streams):
+            raise CheckpointError(f"{self.checkpoint.spec.name} writes no verb and no click, so neither can be forced.")
         rows = len(queries)
         shape = shape or self.shape_for(rows, (query.prompt for query in queries))
         editors = [edit_taps(row, query.edits, query.history) for row, query in enumerate(queries)]
@@ -126,7 +129,8 @@ class Policy:
         if not np.isfinite(response.actions).all():
             raise CheckpointError(f"{self.checkpoint.spec.name} gave an action that is not finite.")
         landings = [tuple(tap.landing() for tap in of_row) for of_row in editors]
-        return Response(response.actions[:rows], response.tokens[:rows], response.strays[:rows], landings)
+        stated = {name: values[:rows] for name, values in response.stated.items()}
+        return Response(response.actions[:rows], response.tokens[:rows], response.strays[:rows], landings, stated)
 
     def _require_actions(self) -> None:
         if not self.checkpoint.acts:

@@ -4,7 +4,7 @@ A `Checkpoint` is a light description that planning can read. Its `Adapter` hold
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
@@ -29,6 +29,9 @@ class Prompt:
 
     text: str
     style: Literal["instruction", "bare", "raw"] = "instruction"
+    # For a policy that writes a Chain of Action, text that is put in its mouth:
+    verb: str | None = None
+    alternate_clicks: bool = False  # a click on each tick that follows one without
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,16 @@ class Query:
     noise_seed: int = 0  # the only randomness that a policy may use
     edits: tuple[Edit, ...] = ()
     history: History = History()  # noqa: RUF009 (frozen)
+    reply: str | None = None  # one that was recorded, for a policy to read again in place of writing its own
 
 
 @dataclass(frozen=True)
 class Response:
     actions: np.ndarray  # [row, chunk, action], ready for the simulator
     tokens: np.ndarray  # [row, token] generated ids; none for a policy that generates no text
-    strays: np.ndarray  # [row] how many of those are not action tokens
+    strays: np.ndarray  # [row] how many of those are not action tokens; for a reply, 1 if it is malformed
     landings: Sequence[tuple[Landing, ...]] = ()  # for each row and edit; an adapter leaves this to its caller
+    stated: Mapping[str, np.ndarray] = field(default_factory=dict)  # [row] what it wrote: `reply`, and its chances
 
     @classmethod
     def of_actions(cls, actions: np.ndarray) -> "Response":

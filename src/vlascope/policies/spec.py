@@ -26,10 +26,16 @@ class PolicySpec:
     render_size: int | None = None
     processors: str | None = field(default=None, compare=False)
     tokenizer: str | None = field(default=None, compare=False)
+    system_prompt: str | None = field(default=None, compare=False)  # a file, whose content is fixed by its hash
+    history: int | None = None
+    temperature: float | None = None
+    trained_on: tuple[str, ...] | None = field(default=None, compare=False)  # scenes, as figures mark them
 
     def __post_init__(self) -> None:
         if self.render_size is not None and not 16 <= self.render_size <= 2048:
             raise ValueError("render_size must be between 16 and 2048")
+        if not (0 <= (self.history or 0) <= 64 and 0 <= (self.temperature or 0) <= 10):
+            raise ValueError("history must be between 0 and 64, and temperature between 0 and 10")
 
     def allow(self, *options: str) -> None:
         """An option that this family would ignore is an error."""

@@ -14,7 +14,7 @@ from vlascope.store.records import Record
 from vlascope.worlds.protocol import EpisodeKey, View
 
 _REMEDY = "Delete it, then run `snakemake --forcerun rollout`, which simulates only what is missing."
-_GROUPS = ("sensors", "labels", "edits")
+_GROUPS = ("sensors", "labels", "edits", "stated")
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ class Record:
     strays: np.ndarray  # [query] generated tokens that are not action tokens
     # [query, hidden] `before<n>` and `after<n>` for edit n, and [query, edit] `intended` and `landed`
     edits: Mapping[str, np.ndarray] = field(default_factory=dict)
+    stated: Mapping[str, np.ndarray] = field(default_factory=dict)  # [query] a reply, its verb and click, their chances
     perturbation: Mapping[str, Any] = field(default_factory=dict)  # its kind, strength and start
 
     @property

@@ -1,11 +1,14 @@
 """The part that studies share when they ask what a label decodes from."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 import xarray as xr
 
+from vlascope.analysis.decoding import judge_decoding
 from vlascope.analysis.probes import fit_probe
+from vlascope.analysis.verdicts import Verdict
 from vlascope.devices import resolve_device
 from vlascope.engine.machine import Machine
 from vlascope.store.activations import open_activations, save_dataset
@@ -19,11 +22,29 @@ def open_reading(reading: Reading) -> xr.Dataset:
 
 
 def probe_and_save(
-    dataset: xr.Dataset, target: str, path: Path, machine: Machine, classify: bool = False
+    dataset: xr.Dataset, target: str, path: Path, machine: Machine, classify: bool | None = False
 ) -> xr.Dataset:
     probe = fit_probe(dataset, target, classify=classify, device=resolve_device(machine.device))
     save_dataset(probe, path)
     return probe
+
+
+def decode_labels(
+    dataset: xr.Dataset,
+    labels: Mapping[str, bool | None],
+    reading: Reading,
+    margin: float,
+    folder: Path,
+    machine: Machine,
+) -> tuple[pd.DataFrame, list[Verdict]]:
+    """Scores and verdicts for each label, which maps to whether it is classified."""
+    scores, verdicts = [], []
+    for number, (label, classify) in enumerate(labels.items()):
+        path = folder / f"{reading.capture.name}{f'.{number}' if number else ''}.probe.zarr"
+        probe = probe_and_save(dataset, label, path, machine, classify)
+        scores.append(score_table(probe, reading))
+        verdicts += judge_decoding(dataset, probe, margin, resolve_device(machine.device))
+    return pd.concat(scores), verdicts
 
 
 def score_table(probe: xr.Dataset, reading: Reading) -> pd.DataFrame:

@@ -6,10 +6,18 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from vlascope.taps.sites import Site
-from vlascope.worlds.protocol import Measure
+from vlascope.worlds.protocol import Measure, Observation
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """An earlier query of a policy that is shown its own past."""
+
+    observation: Observation
+    reply: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +27,7 @@ class History:
     step: int = 0  # policy steps that have been taken
     action: np.ndarray | None = None  # the last one taken
     means: tuple[np.ndarray, ...] = ()  # for each edit, its site's mean at the last query, before any change
+    turns: tuple[Turn, ...] = ()  # the oldest first
 
 
 class Operation(Protocol):
@@ -52,6 +61,16 @@ class Window:
 
     def strength(self, step: int, *_: object) -> float:
         return float(self.start <= step < self.stop)
+
+
+@dataclass(frozen=True)
+class Oppose:
+    """Pushes toward a button after a step without it, and away from it after a step with it."""
+
+    button: Measure
+
+    def strength(self, _step: int, action: np.ndarray | None, *_: object) -> float:
+        return -1.0 if action is not None and self.button(action) > 0.5 else 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,8 +44,10 @@ class Hooks:
                 hidden = tap(hidden, masks[tap.site.tokens])
         return hidden
 
-    def wants(self, stream: str, layer: int) -> bool:
-        return any(place[:2] == (stream, layer) for place in self._taps)
+    def wants(self, stream: str, layer: int | None = None, phase: str | None = None) -> bool:
+        return any(
+            place[0] == stream and layer in (None, place[1]) and phase in (None, place[2]) for place in self._taps
+        )
 
     def check(self) -> None:
         for place, taps in self._taps.items():

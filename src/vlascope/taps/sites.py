@@ -75,6 +75,11 @@ def reaches_action(site: Site, streams: Mapping[str, Stream]) -> bool:
     return site.tokens not in streams[site.stream].dead.get(site.layer, ())
 
 
+def writes_verbs(streams: Mapping[str, Stream]) -> bool:
+    """Whether the policy states a verb, and decides on a click, before each action."""
+    return "backbone" in streams and {"verb", "click"} <= streams["backbone"].tokens.keys()
+
+
 def check_editable(site: Site, streams: Mapping[str, Stream]) -> None:
     check_site(site, streams)
     if not reaches_action(site, streams):

@@ -29,7 +29,7 @@ class Blocks:
     """Call `want` and `gate` for every study, then `divide` once, and then `rollouts`."""
 
     def __init__(self, jobs: Jobs, machine: Machine, size: int) -> None:
-        self._jobs, self._machine, self._size = jobs, machine, size
+        self._jobs, self._machine, self.size = jobs, machine, size
         self._demands: dict[str, _Demand] = {}
         self._users = 0
 
@@ -69,7 +69,7 @@ class Blocks:
         for trial in sorted(trials, key=lambda trial: trial.key):  # by task, so that workers load few scenes
             groups[frozenset(demand.users[trial])].append(trial)
         for group in groups.values():
-            count = -(-len(group) // self._size)
+            count = -(-len(group) // self.size)
             for number in range(count):
                 members = group[number * len(group) // count : (number + 1) * len(group) // count]
                 job = demand.stage.actor.add_job(

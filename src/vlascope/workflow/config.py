@@ -16,11 +16,16 @@ from vlascope.studies.manifold.design import Manifold
 from vlascope.studies.progress.design import Progress
 from vlascope.studies.settings import Episodes, Name, NamedPolicy
 from vlascope.studies.steering.design import Steering
+from vlascope.training.crafter.recipe import CrafterRecipe
 from vlascope.training.libero.recipe import Recipe
 from vlascope.worlds.protocol import Quality, World
 
 Value = TypeVar("Value")
-WORLDS = {"libero": "vlascope.worlds.libero.world:Libero"}
+WORLDS = {
+    "libero": "vlascope.worlds.libero.world:Libero",
+    "crafter": "vlascope.worlds.crafter.world:Crafter",
+    "minestudio": "vlascope.worlds.minestudio.world:MineStudio",
+}
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,7 @@ class Videos:
 @dataclass(frozen=True)
 class Training:
     libero: Recipe = field(default_factory=Recipe)
+    crafter: CrafterRecipe = field(default_factory=CrafterRecipe)
 
 
 @dataclass(frozen=True)
@@ -134,7 +140,7 @@ def build_world(experiment: str, settings: Mapping[str, Any]) -> World:
         kind = pkgutil.resolve_name(WORLDS.get(name, name))
     except (ImportError, AttributeError, ValueError) as error:
         raise ConfigError(
-            f"experiments.{experiment}.world.name must be {' or '.join(WORLDS)}, or an import path such as "
+            f"experiments.{experiment}.world.name must be {', '.join(WORLDS)}, or an import path such as "
             f"my_lab.worlds:Kitchen. {name!r} gives: {error}"
         ) from error
     if not (hasattr(kind, "simulator") and hasattr(kind, "__dataclass_fields__")):

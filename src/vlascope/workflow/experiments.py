@@ -5,7 +5,6 @@ import functools
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 
 from vlascope.digests import digest
@@ -16,10 +15,11 @@ from vlascope.policies.sources import Locator
 from vlascope.policies.spec import PolicySpec
 from vlascope.studies.arms import Sample
 from vlascope.workflow.config import Experiment, Settings, build_world
+from vlascope.workflow.environments import library_versions
 from vlascope.workflow.fingerprints import code_digest
 from vlascope.workflow.subjects import FoundPolicy
 from vlascope.worlds.libero.world import STEP_LIMITS
-from vlascope.worlds.protocol import World
+from vlascope.worlds.protocol import ExternalWorld, World
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Stage:
     @functools.cached_property
     def setup(self) -> Setup:
         world = self.sample.world
-        versions = {package: metadata.version(package) for package in world.packages}
+        environment = world.environment if isinstance(world, ExternalWorld) else "main"
+        versions = library_versions(environment, self.actor.interpreters, world.packages)
         code = digest(code_digest("vlascope.engine.rollout", type(world).__module__), versions)
         return Setup(self.actor.subject(world.name), world, code)
 
@@ -55,8 +56,9 @@ def resolve_experiments(settings: Settings, locate: Locator) -> list[ResolvedExp
     find = functools.partial(FoundPolicy.of, locate=locate, interpreters=settings.compute.interpreters)
     experiments = settings.experiments
     if settings.checkpoint is not None:
-        name, first = next(iter(experiments.items()))
-        experiments = {name: _swapped(first, find(settings.checkpoint))}
+        policy = find(settings.checkpoint)
+        name = next((name for name, each in experiments.items() if _shows(name, each, policy)), next(iter(experiments)))
+        experiments = {name: _swapped(experiments[name], policy)}
     resolved = [_resolve(name, experiment, find) for name, experiment in experiments.items()]
     # Tables tell experiments apart by their policy's name.
     uses = Counter(experiment.caption.policy for experiment in resolved)
@@ -66,6 +68,13 @@ def resolve_experiments(settings: Settings, locate: Locator) -> list[ResolvedExp
 def _with_name_in_label(experiment: ResolvedExperiment) -> ResolvedExperiment:
     caption = dataclasses.replace(experiment.caption, policy=f"{experiment.caption.policy} ({experiment.name})")
     return dataclasses.replace(experiment, caption=caption)
+
+
+def _shows(name: str, experiment: Experiment, policy: FoundPolicy) -> bool:
+    """Whether the experiment has the camera that this policy looks through. Data sets may have any."""
+    if not (experiment.world and policy.checkpoint):
+        return True
+    return build_world(name, experiment.world).main_camera in policy.checkpoint.view.cameras
 
 
 def _swapped(experiment: Experiment, policy: FoundPolicy) -> Experiment:

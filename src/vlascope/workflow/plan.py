@@ -11,6 +11,7 @@ from vlascope.policies.sources import Locator
 from vlascope.workflow import paths
 from vlascope.workflow.blocks import Blocks
 from vlascope.workflow.config import read_settings
+from vlascope.workflow.environments import python_of
 from vlascope.workflow.experiments import ResolvedExperiment, resolve_experiments
 from vlascope.workflow.jobs import Job, Jobs, at
 from vlascope.workflow.replays import Replays
@@ -19,6 +20,7 @@ from vlascope.workflow.studies.context import Context, StudyPlan
 from vlascope.workflow.studies.manifold import ManifoldPlan
 from vlascope.workflow.studies.progress import ProgressPlan
 from vlascope.workflow.studies.steering import SteeringPlan
+from vlascope.worlds.protocol import ExternalWorld
 
 STUDIES: dict[str, Any] = {
     "ablation": AblationPlan,
@@ -33,8 +35,11 @@ class Plan:
         """`online` lets it ask the hub for the revision of a name that it has not met before."""
         self.settings = read_settings(config)
         compute = self.settings.compute
-        self.machine = Machine(cores, compute.device, compute.batch, compute.timeout)
         self.experiments = resolve_experiments(self.settings, Locator(paths.HUB_LOCKS, online))
+        worlds = [experiment.stage.sample.world for experiment in self.experiments if experiment.stage]
+        external = [world.environment for world in worlds if isinstance(world, ExternalWorld)]
+        interpreters = {name: str(python_of(name, compute.interpreters)) for name in external}
+        self.machine = Machine(cores, compute.device, compute.batch, compute.timeout, interpreters=interpreters)
         policies = [policy for experiment in self.experiments for policy in experiment.policies]
         self.unresolved = {policy.spec.name: policy.problem for policy in policies if policy.problem}
         self.notes = [f"Not checked against config: {problem}" for problem in self.unresolved.values()]
@@ -75,8 +80,8 @@ class Plan:
 
     def _add_experiment(self, experiment: ResolvedExperiment, studies: Mapping[str, StudyPlan]) -> None:
         for study in studies.values():
-            findings, videos = study.jobs()
-            self.targets += [job.output for job in videos]
+            findings, others = study.jobs()
+            self.targets += [job.output for job in others if job.output not in self.targets]
             for name, job in findings.items():
                 self._add_figure(experiment, name, job)
 
@@ -105,18 +110,11 @@ class Plan:
                 self.targets.append(job.output)
 
     def _add_training(self) -> None:
-        recipe = self.settings.training.libero
-        demonstrations = self.jobs.add(
-            paths.DEMONSTRATIONS,
-            "vlascope.training.libero.demonstrations:collect",
-            per_task=recipe.demonstrations,
-            seed=recipe.seed,
-            machine=self.machine,
-        )
-        self.jobs.add(
-            paths.TRAINED_LIBERO,
-            "vlascope.training.libero.train:train",
-            [demonstrations],
-            recipe=recipe,
-            demonstrations=demonstrations.output,
-        )
+        libero, crafter = self.settings.training.libero, self.settings.training.crafter
+        for world, output, recipe, amount in (
+            ("libero", paths.TRAINED_LIBERO, libero, {"per_task": libero.demonstrations}),
+            ("crafter", paths.TRAINED_CRAFTER, crafter, {"episodes": crafter.episodes}),
+        ):
+            collect, train = (f"vlascope.training.{world}.{step}" for step in ("demonstrations:collect", "train:train"))
+            shown = self.jobs.add(paths.DEMONSTRATIONS, collect, seed=recipe.seed, machine=self.machine, **amount)
+            self.jobs.add(output, train, [shown], recipe=recipe, demonstrations=shown.output)

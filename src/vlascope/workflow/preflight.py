@@ -1,13 +1,14 @@
 """Checks that are worth making before the first job, on the jobs that are about to run."""
 
+import dataclasses
 from collections.abc import Sequence
 
-from vlascope.engine.machine import Machine
 from vlascope.engine.workers import Workers
 from vlascope.errors import HubError
 from vlascope.workflow.environments import interpreter
 from vlascope.workflow.jobs import Job
 from vlascope.workflow.plan import Plan
+from vlascope.worlds.protocol import ExternalWorld
 
 
 def check_before_running(plan: Plan, jobs: Sequence[Job], on_this_machine: bool) -> None:
@@ -19,5 +20,7 @@ def check_before_running(plan: Plan, jobs: Sequence[Job], on_this_machine: bool)
         worlds = [job.arguments["setup"].world for job in jobs if "setup" in job.arguments]
         worlds += [job.arguments["world"] for job in jobs if job.arguments.get("world")]
         for world in set(worlds):
-            with Workers(world, Machine()):  # it asks a worker for its renderer
+            if isinstance(world, ExternalWorld):
+                interpreter(world.environment, plan.settings.compute.interpreters)
+            with Workers(world, dataclasses.replace(plan.machine, cores=1)):  # it asks a worker for its renderer
                 pass

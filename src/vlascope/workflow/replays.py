@@ -19,6 +19,7 @@ from vlascope.workflow.experiments import ResolvedExperiment
 from vlascope.workflow.fingerprints import code_digest, path_digest
 from vlascope.workflow.jobs import Job, Jobs, at
 from vlascope.workflow.subjects import FoundPolicy
+from vlascope.worlds.protocol import View, stored_view
 
 _IMPORTERS = {"libero_hdf5": "main", "lerobot": "lerobot"}  # and the environment that each runs in
 
@@ -51,15 +52,21 @@ class Replays:
             raise ConfigError("A study lists one capture twice. Give it once, with all of its layers.")
         return [Reading(label, capture, job.output / f"{capture.name}.zarr") for capture in checked], [job]
 
+    def view(self, policy: FoundPolicy | None) -> View | None:
+        """What the store files that policy's frames under."""
+        stage = self._experiment.stage
+        return (
+            stored_view(policy.checkpoint.view, stage.sample.world) if stage and policy and policy.checkpoint else None
+        )
+
     def inputs(self, policy: FoundPolicy, episodes: int) -> Job:
         """What that policy was given. It waits for the extraction, which draws any frames that are missing."""
-        view = policy.checkpoint.view if policy.checkpoint and self._experiment.stage else None
         pattern, function = (
             at(paths.INPUTS, experiment=self._experiment.name),
             "vlascope.engine.baselines:extract_inputs",
         )
         recorded, after = self._recorded(episodes)[0], [self._extraction(policy, episodes)]
-        return self._jobs.add(pattern, function, after, episodes=recorded, view=view, store=paths.STORE)
+        return self._jobs.add(pattern, function, after, episodes=recorded, view=self.view(policy), store=paths.STORE)
 
     def others(
         self, name: str, prompts: Mapping[str, Mapping[Trial, Prompt]], like: Reading, after: Sequence[Job] = ()

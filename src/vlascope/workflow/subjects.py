@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from vlascope.digests import digest
-from vlascope.engine.trials import Subject
+from vlascope.engine.trials import MODEL_LIBRARIES, Subject
 from vlascope.errors import HubError
 from vlascope.policies.catalogue import choose_statistics, find_checkpoint
 from vlascope.policies.protocol import Checkpoint
@@ -70,7 +70,7 @@ class FoundPolicy:
     def subject(self, world: str | None) -> Subject:
         if (checkpoint := self.checkpoint) is None:
             return Subject(cast(Checkpoint, None), self.spec.name, digest(self.spec), "float32", world)
-        versions = library_versions(checkpoint.environment, self.interpreters)
+        versions = library_versions(checkpoint.environment, self.interpreters, MODEL_LIBRARIES)
         return Subject(
             checkpoint,
             weights=digest([_identity(source) for source in checkpoint.sources]),

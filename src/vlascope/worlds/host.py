@@ -1,7 +1,12 @@
-"""The inside of a worker process. It needs only NumPy and the world, so it can run under another interpreter."""
+"""The inside of a worker process. With only NumPy, psutil and the world, it can run under another Python."""
 
+import contextlib
+import os
+import shutil
 import signal
 import sys
+import threading
+import time
 import traceback
 from dataclasses import dataclass
 from importlib import metadata
@@ -10,6 +15,7 @@ from multiprocessing.connection import Connection
 import numpy as np
 
 from vlascope.errors import VlascopeError
+from vlascope.worlds.descendants import MARK, end_marked
 from vlascope.worlds.perturbations import Perturbation
 from vlascope.worlds.protocol import Episode, EpisodeKey, Moment, Observation, View, World
 
@@ -32,15 +38,14 @@ class Host:
         self._rows[row] = _Running(self._simulator.start(key), key, own)
         return self._rows[row].episode.moment
 
-    def advance(self, row: int, actions: np.ndarray) -> list[Moment]:
-        """Take the actions in turn, stopping at success."""
+    def advance(self, row: int, actions: np.ndarray, until_success: bool = True) -> list[Moment]:
         running, moments = self._rows[row], []
         for action in actions:
             running.steps += 1
             if (disturbance := running.disturbance) and running.steps == disturbance.start:
                 running.episode.disturb(disturbance.kind, disturbance.strength, running.key.seed_for(disturbance.kind))
             moments.append(running.episode.step(action))
-            if moments[-1].goals[running.key.task] == 1:
+            if until_success and moments[-1].goals[running.key.task] == 1:
                 break
         return moments
 
@@ -74,5 +79,22 @@ def serve(connection: Connection) -> None:
             connection.send((None, f"The simulator failed.\n{traceback.format_exc()}"))
 
 
+def _leave_nothing() -> None:
+    """For when the engine was killed, and cannot stop this worker."""
+    end_marked(os.environ[MARK])
+    shutil.rmtree(os.environ[MARK], ignore_errors=True)
+    os._exit(0)
+
+
+def _watch(parent: int) -> None:
+    """A simulator that hangs never comes back to see that the engine has hung up."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    _leave_nothing()
+
+
 if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])))
+    threading.Thread(target=_watch, args=(os.getppid(),), daemon=True).start()
+    with contextlib.suppress(ConnectionError):  # it hung up before an answer
+        serve(Connection(int(sys.argv[1])))
+    _leave_nothing()

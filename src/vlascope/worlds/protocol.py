@@ -4,8 +4,8 @@ A `World` is a light description that planning can read. Its `Simulator` lives i
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class View:
     cameras: tuple[str, ...]  # observation names, such as "agentview_image"
     size: int  # pixels a side
     quality: Quality = "reference"
+    memory: int = field(default=0, compare=False)  # earlier queries that the policy is shown again, with its replies
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Task:
     paraphrases: tuple[str, ...] = ()
     swapped_object: str | None = None  # the instruction with another object in it
     moves: tuple[str, ...] = ()  # the things that its goal is about
+    scene: str | None = None  # in a world whose tasks ask for each verb in each scene
+    verb: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Moment:
     sensors: Observation  # the observation, less the cameras that `render` draws
     goals: np.ndarray  # per task of the world: 1 met, 0 not met, -1 belongs to another scene
     labels: Mapping[str, float | str]  # privileged: never shown to the policy
+    frames: Observation | None = None  # from an `ExternalWorld`, which cannot draw them again
 
 
 class Episode(Protocol):
@@ -137,3 +141,15 @@ class World(Protocol):
         ...
 
     def simulator(self) -> Simulator: ...
+
+
+@runtime_checkable
+class ExternalWorld(Protocol):
+    """A world on a game engine. A worker runs one episode at a time, and frames exist only as they were recorded."""
+
+    environment: str  # the folder in envs/ whose Python runs it
+
+
+def stored_view(view: View, world: World | None) -> View | None:
+    """What the store files a policy's frames under. None for those that were recorded, and cannot be drawn again."""
+    return None if world is None or isinstance(world, ExternalWorld) else view

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoProcessor
 
-from vlascope.policies import inputs, weights
+from vlascope.policies import inputs
 from vlascope.policies.backbones.checkpoint import BackboneCheckpoint
+from vlascope.policies.pretrained import load_pretrained
 from vlascope.policies.protocol import Prompt, Query, Response
 from vlascope.policies.spec import DType
 from vlascope.taps.hooks import Hooks
@@ -25,7 +26,7 @@ class BackboneAdapter:
         self._checkpoint, self._device, self._dtype = checkpoint, device, getattr(torch, dtype)
         self._groups = [*map(inputs.camera_group, checkpoint.view.cameras)]
         self.processor = AutoProcessor.from_pretrained(checkpoint.source.folder)
-        self.model = _load(checkpoint, self._dtype).model.to(device).eval().requires_grad_(False)
+        self.model = load_pretrained(checkpoint.source, checkpoint.spec, self._dtype).model.to(device)
         if checkpoint.kind == "paligemma":
             self._tower, self._blocks = self.model.vision_tower, self.model.language_model.layers
         else:
@@ -87,17 +88,3 @@ class BackboneAdapter:
 
 def _shared_start(one: list[int], other: list[int]) -> int:
     return int(np.cumprod([a == b for a, b in zip(one, other, strict=False)]).sum())
-
-
-def _load(checkpoint: BackboneCheckpoint, dtype: torch.dtype) -> Any:
-    folder = checkpoint.source.folder
-    if checkpoint.spec.untrained:
-        return AutoModelForImageTextToText.from_config(AutoConfig.from_pretrained(folder), dtype=dtype)
-    weights.read_tensors(checkpoint.source.shards())  # names a missing or damaged file; it only maps the rest
-    # transformers renames the published keys, and would fill those that it misses with random numbers.
-    model, report = AutoModelForImageTextToText.from_pretrained(
-        folder, dtype=dtype, use_safetensors=True, output_loading_info=True, ignore_mismatched_sizes=True
-    )
-    misshapen = [name for name, *_ in report["mismatched_keys"]]
-    weights.require_fit(checkpoint.spec.name, report["missing_keys"], report["unexpected_keys"], misshapen)
-    return model

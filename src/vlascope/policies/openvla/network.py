@@ -1,7 +1,6 @@
 """The network that all OpenVLA checkpoints share, on stock timm and transformers, under its released names."""
 
 import functools
-import inspect
 import re
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -13,15 +12,13 @@ import torch
 from torch import Tensor, nn
 from transformers import LlamaConfig, LlamaForCausalLM
 
+from vlascope.policies.blocks import CACHE_ARGUMENT
 from vlascope.policies.inputs import LIBERO_CAMERAS
 from vlascope.policies.openvla.attention import Past
 from vlascope.policies.openvla.checkpoint import TOWERS, tower_overrides
 from vlascope.policies.openvla.prompts import PromptTokens
 from vlascope.taps.hooks import Hooks
 from vlascope.taps.masks import full, last_of, placed, span_masks
-
-# transformers renamed this argument, and a block silently ignores one that it does not know.
-_CACHE = "cache" if "cache" in inspect.signature(LlamaForCausalLM.forward).parameters else "past_key_values"
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ class Prismatic(nn.Module):
                 tokens[:, start:stop],
                 attention_mask=step.visible[:, None, start:stop, :seen],
                 position_embeddings=tuple(part[:, start:stop] for part in rotation),
-                **{_CACHE: past},
+                **{CACHE_ARGUMENT: past},
             )
             return output, past and past.layers[layer]
 

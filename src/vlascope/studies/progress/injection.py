@@ -20,10 +20,10 @@ from vlascope.store.tables import write_tables
 from vlascope.studies.progress.design import Steerability
 from vlascope.studies.progress.splits import starting_value
 from vlascope.studies.readings import Reading
+from vlascope.studies.recorded import Recorded
 from vlascope.studies.steering import arms
 from vlascope.studies.steering.examination import Examination
 from vlascope.studies.steering.outcomes import GoalOutcome, action_spreads
-from vlascope.studies.steering.recorded import Recorded
 from vlascope.taps.edits import Edit
 from vlascope.taps.operations import Shift
 from vlascope.taps.sites import reaches_action
@@ -51,7 +51,7 @@ def inject(
         probes = sorted(map(load_probe, (contrastive / "layers").iterdir()), key=lambda probe: probe.site.layer)
         policy = load_subject(subject, machine.device, threads=machine.cores)
         recorded = Recorded(world, episodes, [reading], policy.checkpoint.view, store)
-        rows, single = machine.rows(policy.device, offline=True), load_probe(contrastive / "probe.npz").site.layer
+        rows, single = machine.rows(policy.device, cheap_rows=True), load_probe(contrastive / "probe.npz").site.layer
         write_tables(output, examine(policy, recorded, probes, single, settings, rows))
     except TooFewEpisodesError as error:
         (output / "untestable.txt").write_text(str(error))

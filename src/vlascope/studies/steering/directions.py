@@ -7,8 +7,8 @@ from vlascope.analysis.manifold import spline_through
 from vlascope.analysis.ridge import nested_ridge
 from vlascope.errors import DataError, TooFewEpisodesError
 from vlascope.policies.policy import Policy
+from vlascope.studies.recorded import Recorded
 from vlascope.studies.steering.design import READ_OUT, Direction, Target
-from vlascope.studies.steering.recorded import Recorded
 from vlascope.taps.edits import Constant, Edit, Feedback, Operation, ReadOut, Schedule
 from vlascope.taps.operations import Add, Clamp, Erase, Patch, Slide
 from vlascope.taps.sites import Site

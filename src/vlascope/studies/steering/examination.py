@@ -14,10 +14,10 @@ from vlascope.engine.sweep import Swept, sweep
 from vlascope.errors import TooFewEpisodesError
 from vlascope.policies.policy import Policy
 from vlascope.policies.protocol import Query
+from vlascope.studies.recorded import Recorded
 from vlascope.studies.steering import arms
 from vlascope.studies.steering.directions import random_direction
 from vlascope.studies.steering.outcomes import Outcome
-from vlascope.studies.steering.recorded import Recorded
 from vlascope.taps.edits import Edit, Feedback
 from vlascope.taps.operations import Patch
 from vlascope.taps.sites import Site

@@ -17,12 +17,12 @@ from vlascope.store.edits import save_edits
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.tables import write_tables
 from vlascope.studies.readings import Reading
+from vlascope.studies.recorded import Recorded
 from vlascope.studies.steering import arms
 from vlascope.studies.steering.design import Steering, Target
 from vlascope.studies.steering.directions import fit_edit
 from vlascope.studies.steering.examination import Examination
 from vlascope.studies.steering.outcomes import measure_unit, outcome_on
-from vlascope.studies.steering.recorded import Recorded
 from vlascope.taps.edits import ReadOut
 from vlascope.taps.sites import Site
 from vlascope.worlds.protocol import World
@@ -45,7 +45,9 @@ def run_offline(
     for name, target in design.targets.items():
         (output / name).mkdir(parents=True)
         try:
-            _examine(output / name, name, target, design, recorded, policy, machine.rows(policy.device, offline=True))
+            _examine(
+                output / name, name, target, design, recorded, policy, machine.rows(policy.device, cheap_rows=True)
+            )
         except TooFewEpisodesError as error:
             (output / name / "untestable.txt").write_text(str(error))
 

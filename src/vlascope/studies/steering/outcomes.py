@@ -12,8 +12,8 @@ from vlascope.engine.sweep import sweep
 from vlascope.errors import TooFewEpisodesError
 from vlascope.policies.policy import Policy
 from vlascope.policies.protocol import Prompt, Query
+from vlascope.studies.recorded import Recorded
 from vlascope.studies.steering.design import Target
-from vlascope.studies.steering.recorded import Recorded
 from vlascope.worlds.protocol import Measure
 
 _DONOR_SHARE = 0.1  # of a task's frames, those furthest toward the outcome

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from PIL import Image
 
+from vlascope.engine.footage import footage
 from vlascope.engine.machine import Machine
 from vlascope.engine.video import captioned, encode
-from vlascope.engine.workers import Workers
 from vlascope.figures.steering_panels import Panels
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.tables import read_table
@@ -19,13 +19,12 @@ def film(output: Path, world: World, findings: Path, view: View, store: EpisodeS
     if not (findings / "traces.csv").exists():  # no target could be tested, and the verdicts say why
         return
     tables = {name: read_table(findings, name) for name in ("traces", "points", "centroids", "spline")}
-    with Workers(world, machine) as workers:
+    with footage(world, view, store, machine) as frames_of:
         for target in read_table(findings, "targets").itertuples():
             own = {name: table[table["target"] == target.target] for name, table in tables.items()}
             films = []
             for (arm, episode), _ in own["traces"].groupby(["arm", "episode"], sort=False):
-                record = store.read(episode)
-                frames = workers.draw(record.key.task, [*record.poses], view, upright=True)[view.cameras[0]]
+                record, frames = store.read(episode), frames_of(episode)
                 films.append([*captioned(frames, record, world, f"{target.policy}: {arm}")])
             title = f"{target.aim}: {target.edit} at {target.site}, dose {target.dose:g}"
             encode(output / f"{target.target}.mp4", _side_by_side(films, Panels(own, title, 2 * view.size)))

@@ -1,12 +1,10 @@
 """Clones the demonstrations into a miniature OpenVLA-OFT, through the network that the adapter runs."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from rich.progress import track
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,15 +13,13 @@ from vlascope.policies.openvla.network import Prismatic
 from vlascope.policies.openvla.oft import OFTNetwork
 from vlascope.policies.openvla.prompts import PromptEncoder, PromptTokens
 from vlascope.taps.hooks import Hooks
+from vlascope.training.descent import EMBEDDINGS, descend
 from vlascope.training.libero import language
 from vlascope.training.libero.export import export
 from vlascope.training.libero.recipe import IMAGE_SIZE, PREPROCESSOR, Recipe, model_config
 
-LEARNING_RATE, WEIGHT_DECAY = 1e-3, 0.05
-WARM_UP_STEPS, DECAY_SHARE = 500, 0.7
+LEARNING_RATE = 1e-3
 STATE_NOISE = 0.02
-_EMBEDDINGS = ("pos_embed", "embed_tokens.weight")
-log = logging.getLogger(__name__)
 
 
 def train(output: Path, recipe: Recipe, demonstrations: Path) -> None:
@@ -36,10 +32,6 @@ def train(output: Path, recipe: Recipe, demonstrations: Path) -> None:
     prompts = encoder.batch(texts, max(len(encoder.encode(text)[0]) for text in texts), device)
     pixel_statistics = images.pixel_statistics(PREPROCESSOR, device)
     network = fresh_network(tokenizer.get_vocab_size(), encoder).to(device)
-    optimiser = _optimiser(network)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / WARM_UP_STEPS, 1, (1 - step / recipe.steps) / DECAY_SHARE)
-    )
     no_hooks = Hooks()
 
     def loss(levels: Tensor, state: Tensor, prompt: PromptTokens, action: Tensor) -> Tensor:
@@ -48,19 +40,12 @@ def train(output: Path, recipe: Recipe, demonstrations: Path) -> None:
             predicted = network(pixels, state + STATE_NOISE * torch.randn_like(state), prompt, no_hooks)
         return functional.l1_loss(predicted.float(), action)
 
-    # So small a network is bound by kernel launches until it runs as a CUDA graph.
-    step_loss = torch.compile(loss, mode="reduce-overhead", dynamic=False, disable=device == "cpu")
-    for step in track(range(recipe.steps), "Training"):
+    def batch() -> tuple[Tensor, Tensor, PromptTokens, Tensor]:
         rows = torch.randint(len(tasks), (recipe.batch,), device=device)
         wording = tasks[rows] * language.PROMPTS_PER_TASK + torch.randint_like(rows, language.PROMPTS_PER_TASK)
-        optimiser.zero_grad()
-        error = step_loss(frames[rows], states[rows], PromptTokens(*(part[wording] for part in prompts)), actions[rows])
-        error.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
-        optimiser.step()
-        schedule.step()
-        if step % 1000 == 0 or step == recipe.steps - 1:
-            log.info("step %d: L1 loss %.4f", step, error.item())
+        return frames[rows], states[rows], PromptTokens(*(part[wording] for part in prompts)), actions[rows]
+
+    descend(network, loss, batch, recipe.steps, LEARNING_RATE)
     export(network, tokenizer, statistics, recipe.steps, output)
 
 
@@ -70,7 +55,7 @@ def fresh_network(vocabulary: int, encoder: PromptEncoder) -> OFTNetwork:
     for name, parameter in network.named_parameters():
         if name.endswith("gamma"):
             torch.nn.init.ones_(parameter)
-        elif name.endswith(_EMBEDDINGS):
+        elif name.endswith(EMBEDDINGS):
             torch.nn.init.normal_(parameter, std=0.2)
         elif "projector" in name and parameter.ndim == 2:
             torch.nn.init.normal_(parameter, std=parameter.shape[1] ** -0.5)
@@ -95,15 +80,6 @@ def _examples(demonstrations: Path, device: str) -> tuple[dict[str, Any], tuple[
 
 def _quantiles(values: np.ndarray) -> dict[str, Any]:
     return dict(zip(("q01", "q99"), np.quantile(values, [0.01, 0.99], axis=0).tolist(), strict=True))
-
-
-def _optimiser(network: OFTNetwork) -> torch.optim.Optimizer:
-    decayed: list[Tensor] = []
-    free: list[Tensor] = []
-    for name, parameter in network.named_parameters():
-        (decayed if parameter.ndim > 1 and not name.endswith((*_EMBEDDINGS, "token")) else free).append(parameter)
-    groups = [{"params": decayed, "weight_decay": WEIGHT_DECAY}, {"params": free, "weight_decay": 0}]
-    return torch.optim.AdamW(groups, LEARNING_RATE, betas=(0.9, 0.95), fused=True)
 
 
 def _augment(levels: Tensor) -> Tensor:

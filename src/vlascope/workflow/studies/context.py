@@ -22,7 +22,7 @@ class StudyPlan(Protocol):
     """
 
     def jobs(self) -> tuple[Mapping[str, Job], list[Job]]:
-        """The job that makes the findings of each of its figures, and the jobs that make its videos."""
+        """The job that makes the findings of each of its figures, and the jobs that make its videos and pages."""
         ...
 
 

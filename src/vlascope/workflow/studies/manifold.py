@@ -1,9 +1,16 @@
 """The manifold study's jobs."""
 
+import dataclasses
+from importlib import resources
+
 from vlascope.errors import UnsupportedError
 from vlascope.studies.manifold.design import Manifold
-from vlascope.workflow.jobs import Job
+from vlascope.workflow import paths
+from vlascope.workflow.jobs import Job, at
 from vlascope.workflow.studies.context import Context
+from vlascope.workflow.studies.interventions import InterventionsPlan
+
+TEMPLATE = resources.files("vlascope.figures") / "explorer.html"
 
 
 class ManifoldPlan:
@@ -13,14 +20,37 @@ class ManifoldPlan:
             raise UnsupportedError("it needs a label that has states, and LIBERO's demonstrations have none")
         if labels is not None and design.label not in labels:
             raise UnsupportedError(f"its label must be one that has states: {', '.join(labels)}")
+        if labels and not set(design.also) <= set(known := [*labels, *(context.labels(with_states=False) or ())]):
+            raise UnsupportedError(f"`also` must list labels of the world: {', '.join(known)}")
         if experiment.policy and (layers := experiment.policy.checked(design.capture).layers):
             design.drawn_layer(layers)
-        self._context, self._design = context, design
+        self._interventions = design.interventions and InterventionsPlan(context, design, design.interventions)
+        self._context, self._design = context, dataclasses.replace(design, interventions=None)
         context.replays.want(experiment.policy, design.episodes, [design.capture])
 
     def jobs(self) -> tuple[dict[str, Job], list[Job]]:
-        context, design, stage = self._context, self._design, self._context.experiment.stage
-        (reading,), inputs = context.replays.readings(context.experiment.policy, design.episodes, [design.capture])
-        states = stage and stage.sample.world.labels[design.label]
-        arguments = {"design": design, "states": states, "reading": reading, "machine": context.machine}
-        return {"manifold": context.findings("manifold", inputs, **arguments)}, []
+        context, design, experiment = self._context, self._design, self._context.experiment
+        (reading,), inputs = context.replays.readings(experiment.policy, design.episodes, [design.capture])
+        states = experiment.stage and experiment.stage.sample.world.labels[design.label]
+        shared = {"states": states, "reading": reading}
+        findings = {"manifold": context.findings("manifold", inputs, design=design, machine=context.machine, **shared)}
+        tables = context.jobs.add(
+            at(paths.EXPLORER, experiment=experiment.name),
+            "vlascope.studies.manifold.explorer:prepare",
+            inputs,
+            design=Manifold(label=design.label, layer=design.layer),
+            view=context.replays.view(experiment.policy),
+            store=paths.STORE if inputs else None,
+            **shared,
+        )
+        page = context.jobs.add(
+            at(paths.STUDY_PAGE, experiment=experiment.name),
+            "vlascope.figures.explorer:draw",
+            [tables],
+            tables=tables.output,
+            caption=experiment.caption,
+            template=TEMPLATE.read_text("utf-8"),  # an argument, so that the job's key covers it
+        )
+        first = context.jobs.add(paths.FIRST_PAGE, "vlascope.store.atomic:copy", [page], source=page.output)
+        more, videos = self._interventions.jobs() if self._interventions else ({}, [])
+        return findings | more, [page, first, *videos]

@@ -1,5 +1,6 @@
-"""The unsteered episodes that a steering study starts from."""
+"""The unsteered episodes that an intervention starts from."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Sequence
@@ -15,9 +16,8 @@ from vlascope.policies.protocol import Prompt, Query
 from vlascope.store.episodes import EpisodeStore
 from vlascope.studies.probing import open_reading
 from vlascope.studies.readings import Reading
-from vlascope.taps.edits import History
 from vlascope.taps.sites import Capture, Site
-from vlascope.worlds.protocol import View, World
+from vlascope.worlds.protocol import View, World, stored_view
 
 
 class Recorded:
@@ -37,8 +37,11 @@ class Recorded:
             self._actions.append(record.actions)
         self.steps = pd.concat(parts, ignore_index=True)
         self.fit = self.steps[self.steps["role"] == "fit"]
-        self.actions = np.concatenate([self._actions[number] for number in self.fit["episode"].unique()])
         self.activations = functools.lru_cache(4)(self._activations)
+
+    @functools.cached_property
+    def actions(self) -> np.ndarray:
+        return np.concatenate([self._actions[number] for number in self.fit["episode"].unique()])
 
     def dataset(self, site: Site) -> xr.Dataset:
         """One layer, with every label of `steps`."""
@@ -48,17 +51,18 @@ class Recorded:
     def _activations(self, site: Site) -> np.ndarray:
         return layer_matrix(self.dataset(site), self.steps)
 
-    def queries(self, steps: pd.DataFrame) -> list[Query]:
-        """As they were asked, with the step and the action before."""
+    def queries(self, steps: pd.DataFrame, reread: bool = False) -> list[Query]:
+        """As they were asked. With `reread` each has its recorded reply, so an edit changes chances and no action."""
         found = {}
         for number, rows in steps.groupby("episode"):
             prompt = Prompt(rows["prompt"].iloc[0])
-            asked = recorded_queries(self._store, self._episodes[number], self._view, prompt)
-            for index, query, t in rows[["query", "t"]].itertuples():
+            asked = recorded_queries(
+                self._store, self._episodes[number], stored_view(self._view, self.world), prompt, self._view.memory
+            )
+            for index, query in rows["query"].items():
                 # Copies, or a few frames would keep their whole episodes in memory.
-                observation = {name: np.copy(value) for name, value in asked[query].observation.items()}
-                history = History(t, self._actions[number][t - 1] if t else None)
-                found[index] = dataclasses.replace(asked[query], observation=observation, history=history)
+                own = copy.deepcopy(asked[query])
+                found[index] = own if reread else dataclasses.replace(own, reply=None)
         return [found[index] for index in steps.index]
 
     def with_means(self, queries: Sequence[Query], steps: pd.DataFrame) -> list[Query]:

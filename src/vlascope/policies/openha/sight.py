@@ -1,0 +1,52 @@
+"""Frames to embeddings. A frame stays in the conversation for many ticks, and goes through the tower once."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
+
+from vlascope.errors import CheckpointError
+
+
+class Sight:
+    def __init__(self, tower: Any, processor: Any, max_pixels: int) -> None:
+        self._tower, self._processor, self._max_pixels = tower, processor, max_pixels
+        self._token_side: int = processor.patch_size * processor.merge_size
+        self._seen: OrderedDict[bytes, Tensor] = OrderedDict()
+
+    def grid(self, frames: Sequence[np.ndarray]) -> tuple[int, int]:
+        """Rows and columns of tokens."""
+        if len(shapes := {frame.shape for frame in frames}) > 1:
+            raise CheckpointError(f"OpenHA takes frames of one size in a batch, not {sorted(shapes)}.")
+        side = self._token_side
+        height, width = smart_resize(*frames[0].shape[:2], side, 4 * side**2, self._max_pixels)
+        return height // side, width // side
+
+    def patches(self, frames: Sequence[np.ndarray]) -> Any:
+        """Upstream resizes with PIL before the processor sees a frame."""
+        height, width = (count * self._token_side for count in self.grid(frames))
+        resized = np.stack([np.asarray(Image.fromarray(frame).resize((width, height))) for frame in frames])
+        pictures = torch.from_numpy(resized).permute(0, 3, 1, 2)
+        return self._processor(images=pictures, do_resize=False, return_tensors="pt")
+
+    def embed(self, frames: Sequence[np.ndarray], batch: int, keep: int) -> Tensor:
+        """[frame, token, hidden]. The tower always runs `batch` frames, so that no result depends on its companions."""
+        names = [hashlib.blake2b(frame.tobytes() + bytes(str(frame.shape), "ascii")).digest() for frame in frames]
+        unseen = [*{name: frame for name, frame in zip(names, frames, strict=True) if name not in self._seen}.items()]
+        for start in range(0, len(unseen), batch):
+            new_names, new_frames = zip(*unseen[start : start + batch], strict=True)
+            inputs = self.patches([*new_frames, *new_frames[:1] * (batch - len(new_frames))]).to(self._tower.device)
+            merged = self._tower(inputs["pixel_values"], grid_thw=inputs["image_grid_thw"]).pooler_output
+            self._seen.update(zip(new_names, map(torch.clone, merged.unflatten(0, (batch, -1))), strict=False))
+        for name in names:
+            self._seen.move_to_end(name)
+        embeddings = torch.stack([self._seen[name] for name in names])
+        while len(self._seen) > keep:
+            self._seen.popitem(last=False)
+        return embeddings
