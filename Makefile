@@ -5,7 +5,7 @@ BENCHMARKS := $(filter-out _%,$(basename $(notdir $(wildcard benchmarks/*.py))))
 LEROBOT := envs/lerobot/.venv
 MINESTUDIO := envs/minestudio/.venv
 
-.PHONY: run env env-lerobot env-minestudio test test-lerobot test-minestudio test-browser bench
+.PHONY: run env env-lerobot env-minestudio test test-lerobot test-minestudio test-browser test-slurm bench
 
 run: env
 	$(BIN)/snakemake $(ARGS)
@@ -16,31 +16,28 @@ env: $(VENV)/installed
 $(VENV)/installed: pyproject.toml envs/main/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "vlascope needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint envs/main/requirements.txt --editable '.[workflow,libero,crafter,dev]'
+	sh envs/main/install.sh $(BIN)/python
 	touch $@
 
 env-lerobot: $(LEROBOT)/installed
 
 $(LEROBOT)/installed: pyproject.toml envs/lerobot/requirements.txt
 	sh scripts/new-python312.sh $(LEROBOT)
-	$(LEROBOT)/bin/python -m pip install --quiet --constraint envs/lerobot/requirements.txt --editable '.[lerobot]' pytest
+	sh envs/lerobot/install.sh $(LEROBOT)/bin/python
 	touch $@
 
 env-minestudio: $(MINESTUDIO)/installed
 
-# --no-deps keeps out the training stack that MineStudio declares, and that its simulator never imports.
-$(MINESTUDIO)/installed: pyproject.toml envs/minestudio/requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)] and "MineStudio needs Python 3.11 or 3.12: make PYTHON=python3.11")'
+$(MINESTUDIO)/installed: pyproject.toml envs/minestudio/requirements.txt envs/minestudio/no-deps.txt
 	$(PYTHON) -m venv $(MINESTUDIO)
-	$(MINESTUDIO)/bin/pip install --quiet --requirement envs/minestudio/requirements.txt
-	$(MINESTUDIO)/bin/pip install --quiet --no-deps minestudio==1.1.6 --editable .
+	sh envs/minestudio/install.sh $(MINESTUDIO)/bin/python
 	touch $@
 
 test: env
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-lerobot: env env-lerobot
 	$(LEROBOT)/bin/python -m pytest tests_lerobot/adapters tests/policies/test_backbones.py
@@ -51,6 +48,10 @@ test-minestudio: env env-minestudio
 
 test-browser: env
 	$(BIN)/pytest tests_browser
+
+# As root, in namespaces of its own: Slurm's daemons listen on every address, and here they end with the tests.
+test-slurm: env
+	unshare --net --mount --pid --fork --kill-child --mount-proc $(BIN)/pytest tests_slurm
 
 bench: env
 	$(if $(filter $(NAME),$(BENCHMARKS)),,$(error Give NAME as one of: $(BENCHMARKS)))

@@ -1,4 +1,9 @@
 # A pilot that two CPU cores finish in minutes. docs/configuration.md lists every key.
+cluster: # for --profile slurm
+  account: null
+  partition: null
+  gpu_partition: null # for the jobs that run a policy
+
 experiments:
   libero:
     checkpoint: mini-oft-libero-goal # a bundled name, a folder, or a name on the Hugging Face hub

@@ -17,6 +17,10 @@ class SimulatorError(VlascopeError):
     """A simulator could not start, crashed or hung. Never a failure of the policy."""
 
 
+class MachineError(VlascopeError):
+    """The machine lacks something: memory, disk or a working GPU."""
+
+
 class TapError(VlascopeError):
     """A site does not exist, or its hook did not fire exactly as planned."""
 

@@ -8,7 +8,9 @@ from support.toy import Toy
 
 from vlascope import EpisodeStore, Prompt, Site
 from vlascope.engine.machine import Machine
-from vlascope.engine.replay import extract, extract_kinds, recorded_queries
+from vlascope.engine.queries import recorded_queries
+from vlascope.engine.replay import extract, extract_kinds
+from vlascope.store.shelf import Shelf
 from vlascope.taps.sites import Capture
 from vlascope.worlds.perturbations import OF_PICTURES, Perturbation
 
@@ -16,8 +18,21 @@ TRIALS = trials_for(Toy, tasks=range(2), states=[0, 2, 4])
 CAPTURES = [Capture(), Capture("vision_siglip", "wrist", layers=(2, 0))]
 
 
+def shelf_beside(folder):
+    return Shelf(folder.with_name(f"{folder.name} shelf"), "code")
+
+
 def replay(folder, store, episodes):
-    extract(folder, setup_for(Toy()).subject, Toy(), [*episodes], CAPTURES, store, Machine(device="cpu"))
+    extract(
+        folder,
+        setup_for(Toy()).subject,
+        Toy(),
+        [*episodes],
+        CAPTURES,
+        store,
+        shelf_beside(folder),
+        Machine(device="cpu"),
+    )
     return [xr.open_zarr(folder / f"{capture.name}.zarr") for capture in CAPTURES]
 
 
@@ -56,8 +71,11 @@ def test_another_prompt_changes_the_backbone_and_not_the_towers(recorded, tmp_pa
     store, prompts, (backbone, tower) = recorded
     kinds = {"other": [(episode, Prompt("push the plate")) for episode in prompts]}
     for capture in CAPTURES:
-        extract_kinds(tmp_path, setup_for(Toy()).subject, Toy(), kinds, capture, store, Machine(device="cpu"))
-    other_backbone, other_tower = (xr.open_zarr(tmp_path / f"other/{capture.name}.zarr") for capture in CAPTURES)
+        folder, machine = tmp_path / capture.name, Machine(device="cpu")
+        extract_kinds(folder, setup_for(Toy()).subject, Toy(), kinds, capture, store, shelf_beside(folder), machine)
+    other_backbone, other_tower = (
+        xr.open_zarr(tmp_path / f"{capture.name}/other/{capture.name}.zarr") for capture in CAPTURES
+    )
     np.testing.assert_array_equal(other_tower["activation"], tower["activation"])
     assert np.abs(other_backbone["activation"] - backbone["activation"]).max(["layer", "hidden"]).min() > 0.1
 
@@ -67,7 +85,9 @@ def test_frames_that_were_not_kept_are_drawn_again(recorded, tmp_path):
     store = EpisodeStore(tmp_path / "store")
     roll_out(store, Toy(), TRIALS, keep_frames=False)
     assert not (store.root / "frames").exists()
-    np.testing.assert_array_equal(replay(tmp_path, store, prompts)[0]["activation"], backbone["activation"])
+    np.testing.assert_array_equal(
+        replay(tmp_path / "activations", store, prompts)[0]["activation"], backbone["activation"]
+    )
 
 
 @pytest.mark.parametrize("kind", OF_PICTURES)
@@ -76,7 +96,7 @@ def test_spoilt_pictures_begin_on_time_and_are_drawn_again_as_the_policy_saw_the
     kept, redrawn = EpisodeStore(tmp_path / "kept"), EpisodeStore(tmp_path / "redrawn")
     episodes = roll_out(kept, Toy(), trials, keep_frames=True)["episodes"]
     roll_out(redrawn, Toy(), trials)
-    assert replay(tmp_path, redrawn, episodes[1:])[0]["since"].to_numpy().tolist() == [-16, -8, 0, 8]
+    assert replay(tmp_path / "activations", redrawn, episodes[1:])[0]["since"].to_numpy().tolist() == [-16, -8, 0, 8]
     plain, spoilt = (kept.read_frames(episode, mini.checkpoint.view) for episode in episodes)
     np.testing.assert_equal(redrawn.read_frames(episodes[1], mini.checkpoint.view), spoilt)
     assert (plain["agentview_image"] != spoilt["agentview_image"]).any(axis=(1, 2, 3)).tolist() == [0, 0, 1, 1]

@@ -35,7 +35,7 @@ def episodes_of(does, one_scene=True):
                 key=trial.key, prompt=vars(trial.prompt), success=done == task, steps=steps, goals=goals
             )
             record.first_met = types.MethodType(Record.first_met, record)
-            record.tokens = record.strays = np.zeros(0)
+            record.tokens = record.strays = record.states = np.zeros(0)
             record.wall_seconds = record.machine_seconds = 1
             record.provenance = dict.fromkeys(["device", "hardware", "renderer"], "any")
             rows.append(tables.episode_row(SAMPLE, condition, "id", record))

@@ -4,6 +4,8 @@ Unit 0 of its residual stream sets how far forward it moves. Unit 1 holds the ha
 The rest is noise.
 """
 
+import os
+
 import numpy as np
 import torch
 
@@ -48,3 +50,19 @@ class Copier(Planted):
         hidden = hooks("backbone", 0, "prefill", hidden, masks).clone()
         hidden[..., 1] += hidden[..., 0]
         return Response.of_actions(hooks("backbone", 1, "prefill", hidden, masks)[..., [0] * 7].numpy())
+
+
+class Weighted(Planted):
+    """Its activations are scaled by the one number in its folder, and it can be told how many rows fit its "GPU"."""
+
+    def respond(self, queries, prompt_tokens, hooks):
+        if len(queries) > int(os.environ.get("ROWS_THAT_FIT", 1024)):
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        weight = float(self.sources[0].path("weight.txt").read_text())
+        return super().respond(queries, prompt_tokens, lambda *place: hooks(*place[:3], weight * place[3], place[4]))
+
+
+def weighted(folder, weight):
+    folder.mkdir(exist_ok=True)
+    (folder / "weight.txt").write_text(str(weight))
+    return {"name": str(folder), "family": "support.planted:Weighted"}

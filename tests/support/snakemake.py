@@ -1,9 +1,11 @@
 """Runs the workflow as a user does, in a folder of its own."""
 
+import json
 import os
 import subprocess
 import sys
 
+import pandas as pd
 import yaml
 
 from support import ROOT
@@ -26,3 +28,16 @@ def snakemake(folder, config, *arguments, check=True, **environment):
     )
     assert not (check and run.returncode), run.stdout
     return run
+
+
+def receipts(folder):
+    """Of every keyed result, by its file and the time at which that was written."""
+    files = [*folder.glob("results/store/**/*provenance.json"), *folder.glob("results/a*/*/*/provenance.json")]
+    return {(file, file.stat().st_mtime_ns): json.loads(file.read_text()) for file in files}
+
+
+def tables(folder):
+    """Every table's content, timings aside."""
+    read = {path.relative_to(folder): pd.read_csv(path, dtype=str) for path in folder.glob("results/tables/**/*.csv")}
+    timings = r"seconds|_ms_|minutes|per_second"
+    return {path: table.drop(columns=table.filter(regex=timings).columns).to_csv() for path, table in read.items()}

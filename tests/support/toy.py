@@ -15,7 +15,8 @@ INSTRUCTIONS = ("turn on the stove", "put the bowl on the plate", "open the top 
 class Toy:
     """An episode succeeds after `5 + 7 * initial_state + task` steps, whatever the policy does."""
 
-    fault: str = ""  # in initial state 2: "raise", "exit" or "hang"
+    fault: str = ""  # in initial state 2: "raise", "exit", "hang", or "nan" for a sensor that is not a number
+    delay: float = 0  # seconds that a start takes
 
     name = "libero_goal"
     tasks = tuple(Task(text, 50) for text in INSTRUCTIONS)
@@ -30,6 +31,7 @@ class Toy:
         return self
 
     def start(self, key):
+        time.sleep(self.delay)
         return ToyEpisode(key, self.fault if key.initial_state == 2 else "")
 
     def render(self, task, pose, view):
@@ -65,7 +67,7 @@ class ToyEpisode:
         goals = np.zeros(len(INSTRUCTIONS), np.int8)
         goals[self.key.task] = self.steps >= 5 + 7 * self.key.initial_state + self.key.task
         sensors = {
-            "robot0_eef_pos": self.position + np.array([0, 0, 1]),
+            "robot0_eef_pos": self.position + np.array([0, 0, np.nan if self.fault == "nan" else 1]),
             "robot0_eef_quat": np.array([1.0, 0, 0, 0]),
             "robot0_gripper_qpos": np.array([0.04, -0.04]),
         }

@@ -58,12 +58,12 @@ def test_blocks_are_no_larger_than_asked():
 
 
 def test_a_change_reaches_only_what_depends_on_it():
-    shown = {"publish_tables", "merge_tables", "draw", "copy"}
+    shown = {"merge_tables", "draw"}
     assert new_work({"compute.batch": 7, "compute.timeout": 9}) == set()
     assert new_work({"compute.device": "cuda"}) == {"measure", "analyse"} | shown
     assert new_work({f"{STUDIES}.steering.margin": 0.2}) == {"analyse", "film"} | shown
     assert not {"run_block", "extract"} & new_work({"checkpoint": {"name": MINI, "label": "mine"}})
-    assert new_work({"experiments.libero.pilot": False}) == {"draw", "copy"}
+    assert new_work({"experiments.libero.pilot": False}) == {"draw"}
     assert new_work({"videos.size": 128}) == {"film"}
     assert new_work({f"{STUDIES}.manifold.margin": 0.2}) == {"analyse"} | shown
     assert new_work({f"{STUDIES}.progress.alarms.alpha": 0.2}) == {"report"} | shown

@@ -80,7 +80,7 @@ def test_one_figure_builds_only_what_it_needs(folder):
 
 
 def test_no_episode_ran_twice_and_a_second_run_does_nothing(folder):
-    manifests = [json.loads(path.read_text()) for path in folder.glob("results/store/blocks/*.json")]
+    manifests = [json.loads(path.read_text()) for path in folder.glob("results/store/blocks/" + "?" * 20 + ".json")]
     assert sum(manifest["simulated"] for manifest in manifests) == 20 + 16 + 4 + 8
     assert "Nothing to be done" in snakemake(folder, CONFIG).stdout
 
@@ -185,7 +185,7 @@ def test_refitting_loads_no_policy_and_starts_no_simulator(folder, change, rules
     config = copy.deepcopy(CONFIG)
     config["experiments"]["small"]["studies"]["progress"] |= change
     planned = set(re.findall(r"^(?:local)?rule (\w+):", snakemake(folder, config, "-n").stdout, re.MULTILINE))
-    assert planned - {"tables", "merged_table", "figure", "first_figure", "all"} == rules
+    assert planned - {"draw", "tables", "merged_table", "figure", "first_figure", "all"} == rules
 
 
 def test_snakemakes_own_views_work(folder):

@@ -6,9 +6,13 @@ rule analyse:
         directory(paths.FINDINGS),
     log:
         "results/logs/analyse/{experiment}-{study}-{key}.log",
+    conda:
+        MAIN
+    threads: all_cores
+    resources:
+        **wiring.resources(paths.FINDINGS),
     params:
-        key=key_of,
-    threads: workflow.cores
+        command=job_command,
     shell:
         JOB
 
@@ -21,9 +25,13 @@ rule contrastive:
         directory(paths.CONTRASTIVE),
     log:
         "results/logs/contrastive/{experiment}-{key}.log",
+    conda:
+        MAIN
+    threads: all_cores
+    resources:
+        **wiring.resources(paths.CONTRASTIVE),
     params:
-        key=key_of,
-    threads: workflow.cores
+        command=job_command,
     shell:
         JOB
 
@@ -36,9 +44,13 @@ rule detectors:
         directory(paths.DETECTORS),
     log:
         "results/logs/detectors/{experiment}-{key}.log",
+    conda:
+        MAIN
+    threads: all_cores
+    resources:
+        **wiring.resources(paths.DETECTORS),
     params:
-        key=key_of,
-    threads: workflow.cores
+        command=job_command,
     shell:
         JOB
 
@@ -51,7 +63,11 @@ rule explorer:
         directory(paths.EXPLORER),
     log:
         "results/logs/explorer/{experiment}-{key}.log",
+    conda:
+        MAIN
+    resources:
+        **wiring.resources(paths.EXPLORER),
     params:
-        key=key_of,
+        command=job_command,
     shell:
         JOB

@@ -1,26 +1,36 @@
-import json
+import os
 import sys
 from pathlib import Path
+
+from snakemake.settings.types import DeploymentMethod
 
 from vlascope.errors import VlascopeError
 from vlascope.workflow import paths
 from vlascope.workflow.config import with_defaults
-from vlascope.workflow.plan import Plan
 from vlascope.workflow.preflight import check_before_running
+from vlascope.workflow.wiring import Wiring
 
 ROOT = Path(workflow.basedir)
+IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+os.environ.update(VLASCOPE_ROOT=str(ROOT))  # for the scripts that fill conda's environments
 
-try:
-    settings = with_defaults(config, ROOT / "config" / "config.yaml")
-    plan = Plan(settings, online=workflow.is_main_process)  # compute nodes are often offline
-except VlascopeError as error:
-    sys.exit(f"Error: {error}")
+
+def or_exit(function, *arguments):
+    try:
+        return function(*arguments)
+    except VlascopeError as error:
+        sys.exit(f"Error: {error}")
+
+
+settings = or_exit(with_defaults, config, ROOT / "config" / "config.yaml")
+wiring = or_exit(Wiring, settings, workflow.remote_exec, IN_CONDA)
+plan = wiring.plan
 for note in plan.notes:
     print(f"Note: {note}", file=sys.stderr)
 
-# The config is no param, because each job's key already covers the part of it that the job depends on.
-PYTHON, SCRIPT, CONFIG = sys.executable, str(ROOT / "scripts" / "job.py"), json.dumps(settings)
-JOB = "{PYTHON:q} {SCRIPT:q} {output:q} --key {params.key} --cores {threads} --log {log:q} --config {CONFIG:q}"
+MAIN = ROOT / "envs" / "main" / "environment.yaml"
+JOB = "{params.command:q} {output:q} --cores {threads} --log {log:q}"
+SHOW = "{params.command:q} {input.source:q} {output:q} 2> >(tee {log:q} >&2)"
 
 
 wildcard_constraints:
@@ -31,23 +41,27 @@ wildcard_constraints:
     key="[0-9a-f]+",
 
 
-def planned(output):
-    if Path(output) not in plan.jobs:
-        sys.exit(f"Error: This config does not make {output}. Add its study to an experiment.")
-    return plan.jobs[Path(output)]
+def all_cores(wildcards):
+    """A function, because the executor is not yet known while this file is read."""
+    return plan.settings.cluster.cpus if workflow.non_local_exec or workflow.remote_exec else workflow.cores
+
+
+def job_command(wildcards):
+    return ["python" if IN_CONDA else sys.executable, str(ROOT / "scripts" / "job.py")]
+
+
+def show_command(wildcards):
+    return [sys.executable, str(ROOT / "scripts" / "show.py")]
 
 
 def inputs_of(pattern):
-    return lambda wildcards: planned(pattern.format(**wildcards)).inputs
+    return lambda wildcards: or_exit(wiring.inputs, pattern.format(**wildcards))
 
 
-def key_of(wildcards, output):
-    return planned(output[0]).key
+def sources_of(pattern):
+    return unpack(lambda wildcards: or_exit(wiring.sources, pattern.format(**wildcards)))
 
 
 onstart:
     outputs = [Path(path) for job in workflow.dag.needrun_jobs() for path in job.output]
-    try:
-        check_before_running(plan, [plan.jobs[path] for path in outputs], not workflow.non_local_exec)
-    except VlascopeError as error:
-        sys.exit(f"Error: {error}")
+    or_exit(check_before_running, plan, outputs, workflow.non_local_exec)

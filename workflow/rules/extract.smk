@@ -6,9 +6,13 @@ rule extract:
         directory(paths.ACTIVATIONS),
     log:
         "results/logs/extract/{experiment}-{prompt}-{key}.log",
+    conda:
+        MAIN
+    threads: all_cores
+    resources:
+        **wiring.resources(paths.ACTIVATIONS),
     params:
-        key=key_of,
-    threads: workflow.cores
+        command=job_command,
     shell:
         JOB
 
@@ -21,7 +25,11 @@ rule extract_inputs:
         directory(paths.INPUTS),
     log:
         "results/logs/extract_inputs/{experiment}-{key}.log",
+    conda:
+        MAIN
+    resources:
+        **wiring.resources(paths.INPUTS),
     params:
-        key=key_of,
+        command=job_command,
     shell:
         JOB

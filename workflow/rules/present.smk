@@ -1,101 +1,75 @@
-localrules:
-    tables,
-    merged_table,
-    figure,
-    first_figure,
-    page,
-    first_page,
-
-
 rule tables:
-    """Put a study's tables where the present config's results stand."""
+    """Copy the result that the present config leads to, to its fixed path."""
     input:
-        inputs_of(paths.STUDY_TABLES),
+        sources_of(paths.STUDY_TABLES),
     output:
         directory(paths.STUDY_TABLES),
     log:
         "results/logs/tables/{experiment}-{study}.log",
+    localrule: True
+    conda:
+        MAIN
     params:
-        key=key_of,
+        command=show_command,
     shell:
-        JOB
+        SHOW
 
 
-rule merged_table:
-    """Join one table across experiments."""
+use rule tables as merged_table with:
     input:
-        inputs_of(paths.MERGED_TABLE),
+        sources_of(paths.MERGED_TABLE),
     output:
         report(paths.MERGED_TABLE, category="Tables"),
     log:
         "results/logs/merged_table/{table}.log",
-    params:
-        key=key_of,
-    shell:
-        JOB
+    localrule: True
 
 
-rule figure:
-    """Draw a study from its tables."""
+use rule tables as figure with:
     input:
-        inputs_of(paths.STUDY_FIGURE),
+        sources_of(paths.STUDY_FIGURE),
     output:
         report(paths.STUDY_FIGURE, caption="../report/figure.rst", category="{experiment}"),
     log:
         "results/logs/figure/{experiment}-{study}.log",
-    params:
-        key=key_of,
-    shell:
-        JOB
+    localrule: True
 
 
-rule first_figure:
-    """Copy the figure of the first experiment that runs a study."""
+use rule tables as first_figure with:
     input:
-        inputs_of(paths.FIRST_FIGURE),
+        sources_of(paths.FIRST_FIGURE),
     output:
         paths.FIRST_FIGURE,
     log:
         "results/logs/first_figure/{study}.log",
-    params:
-        key=key_of,
-    shell:
-        JOB
+    localrule: True
 
 
-rule page:
-    """Draw the manifold as a page that rotates and plays."""
+use rule tables as page with:
     input:
-        inputs_of(paths.STUDY_PAGE),
+        sources_of(paths.STUDY_PAGE),
     output:
         paths.STUDY_PAGE,
     log:
         "results/logs/page/{experiment}.log",
-    params:
-        key=key_of,
-    shell:
-        JOB
+    localrule: True
 
 
-use rule page as first_page with:
+use rule tables as first_page with:
     input:
-        inputs_of(paths.FIRST_PAGE),
+        sources_of(paths.FIRST_PAGE),
     output:
         paths.FIRST_PAGE,
     log:
         "results/logs/first_page/manifold.log",
+    localrule: True
 
 
-rule videos:
-    """Draw recorded episodes again as videos."""
+use rule tables as videos with:
     input:
-        inputs_of(paths.VIDEOS),
+        sources_of(paths.VIDEOS),
     output:
         directory(paths.VIDEOS),
     log:
         "results/logs/videos/{experiment}-{study}.log",
-    params:
-        key=key_of,
-    threads: workflow.cores
-    shell:
-        JOB
+    localrule: True

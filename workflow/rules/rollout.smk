@@ -1,7 +1,3 @@
-localrules:
-    gate,
-
-
 rule rollout:
     """Run a block's missing episodes into the store, and list them in a manifest."""
     input:
@@ -10,9 +6,13 @@ rule rollout:
         paths.BLOCK,
     log:
         "results/logs/rollout/{key}.log",
+    conda:
+        MAIN
+    threads: all_cores
+    resources:
+        **wiring.resources(paths.BLOCK),
     params:
-        key=key_of,
-    threads: workflow.cores
+        command=job_command,
     shell:
         JOB
 
@@ -25,8 +25,11 @@ rule gate:
         paths.GATE,
     log:
         "results/logs/gate/{key}.log",
+    localrule: True
+    conda:
+        MAIN
     params:
-        key=key_of,
+        command=job_command,
     shell:
         JOB
 
@@ -39,8 +42,12 @@ rule latency:
         paths.LATENCY,
     log:
         "results/logs/latency/{key}.log",
+    conda:
+        MAIN
+    threads: all_cores
+    resources:
+        **wiring.resources(paths.LATENCY),
     params:
-        key=key_of,
-    threads: workflow.cores
+        command=job_command,
     shell:
         JOB

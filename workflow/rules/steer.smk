@@ -6,9 +6,13 @@ rule sweep:
         directory(paths.SWEEP),
     log:
         "results/logs/sweep/{experiment}-{key}.log",
+    conda:
+        MAIN
+    threads: all_cores
+    resources:
+        **wiring.resources(paths.SWEEP),
     params:
-        key=key_of,
-    threads: workflow.cores
+        command=job_command,
     shell:
         JOB
 
@@ -21,8 +25,12 @@ rule steered_rollout:
         paths.STEERED,
     log:
         "results/logs/steered_rollout/{key}.log",
+    conda:
+        MAIN
+    threads: all_cores
+    resources:
+        **wiring.resources(paths.STEERED),
     params:
-        key=key_of,
-    threads: workflow.cores
+        command=job_command,
     shell:
         JOB

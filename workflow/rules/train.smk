@@ -1,35 +1,56 @@
 rule demonstrations:
     """Collect the scripted experts' demonstrations."""
+    input:
+        inputs_of(paths.DEMONSTRATIONS),
     output:
         paths.DEMONSTRATIONS,
     log:
         "results/logs/demonstrations/{key}.log",
+    conda:
+        MAIN
+    threads: all_cores
+    resources:
+        **wiring.resources(paths.DEMONSTRATIONS),
     params:
-        key=key_of,
-    threads: workflow.cores
+        command=job_command,
     shell:
         JOB
 
 
-rule train_libero:
-    """Train the bundled LIBERO policy again."""
+rule train:
+    """Train a bundled policy again."""
     input:
-        inputs_of(paths.TRAINED_LIBERO),
+        inputs_of(paths.TRAINED),
+    output:
+        directory(paths.TRAINED),
+    log:
+        "results/logs/train/{key}.log",
+    conda:
+        MAIN
+    threads: all_cores
+    resources:
+        **wiring.resources(paths.TRAINED),
+    params:
+        command=job_command,
+    shell:
+        JOB
+
+
+use rule tables as train_libero with:
+    input:
+        sources_of(paths.TRAINED_LIBERO),
     output:
         directory(paths.TRAINED_LIBERO),
     log:
-        "results/logs/train_libero/train.log",
-    params:
-        key=key_of,
-    threads: workflow.cores
-    shell:
-        JOB
+        "results/logs/train_libero/copy.log",
+    localrule: True
 
 
-use rule train_libero as train_crafter with:
+use rule tables as train_crafter with:
     input:
-        inputs_of(paths.TRAINED_CRAFTER),
+        sources_of(paths.TRAINED_CRAFTER),
     output:
         directory(paths.TRAINED_CRAFTER),
     log:
-        "results/logs/train_crafter/train.log",
+        "results/logs/train_crafter/copy.log",
+    localrule: True

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from vlascope.errors import DataError
+from vlascope.errors import DataError, StoreError
 
 _PIECE = 8192  # steps read at a time
 
@@ -40,7 +40,11 @@ def layer_matrix(dataset: xr.Dataset, steps: pd.DataFrame, beside: np.ndarray | 
     )
     for start in np.unique(places // _PIECE) * _PIECE:
         wanted = (start <= places) & (places < start + _PIECE)
-        piece = one_layer.isel(step=slice(start, start + _PIECE)).to_numpy()
+        try:
+            piece = one_layer.isel(step=slice(start, start + _PIECE)).to_numpy()
+        except (OSError, ValueError, RuntimeError) as error:
+            source = activation.encoding.get("source") or dataset.encoding.get("source", "The dataset")
+            raise StoreError(f"{source} is damaged ({error}). Delete the folder that holds it.") from error
         piece = (piece if one_layer.dims[0] == "step" else piece.T)[places[wanted] - start]
         if not np.isfinite(piece).all():
             raise DataError("The dataset holds activations that are not finite. If it lost a file, extract it again.")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from vlascope.engine.replay import all_coordinates, episode_ids
+from vlascope.engine.queries import all_coordinates, episode_ids
 from vlascope.store.activations import ActivationWriter
 from vlascope.store.episodes import EpisodeStore
 from vlascope.worlds.protocol import View

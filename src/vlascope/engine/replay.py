@@ -1,33 +1,32 @@
 """Activations from recorded episodes, through any checkpoint and under any prompt."""
 
 import itertools
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from vlascope.engine.loading import load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.progress import progress_bar
+from vlascope.engine.queries import all_coordinates, episode_ids, frames_for, recorded_queries
 from vlascope.engine.trials import Subject
-from vlascope.engine.workers import Workers
-from vlascope.errors import DataError
 from vlascope.policies.policy import Policy
-from vlascope.policies.protocol import Prompt, Query
+from vlascope.policies.protocol import Prompt
 from vlascope.store.activations import ActivationWriter
 from vlascope.store.episodes import EpisodeStore
-from vlascope.store.manifests import read_manifest
-from vlascope.store.records import Record
-from vlascope.taps.edits import History, Turn
+from vlascope.store.shelf import Shelf
 from vlascope.taps.sites import Capture
-from vlascope.worlds.perturbations import Perturbation
-from vlascope.worlds.protocol import View, World, stored_view
+from vlascope.worlds.protocol import View, World
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Prompts = Mapping[str, Mapping[str, Prompt]]  # by kind, and then by episode
+Name = tuple[str, Capture]  # a dataset's kind of prompt, and its capture
 
 
 def extract(
@@ -37,14 +36,12 @@ def extract(
     episodes: Sequence[str] | Path,
     captures: Sequence[Capture],
     store: EpisodeStore,
+    shelf: Shelf,
     machine: Machine,
-) -> None:
+) -> dict[str, Any]:
     """Replay the episodes, or a manifest's, and write `<capture>.zarr` for each. Imported ones have no world."""
     prompts = {episode: Prompt(**store.read(episode).prompt) for episode in episode_ids(episodes)}
-    view = _frames_for(subject, world, prompts, store, machine)
-    _replay(
-        output, subject, load_subject(subject, machine.device, machine.cores), prompts, view, captures, store, machine
-    )
+    return Replay(subject, captures, store, shelf, machine).run(output, world, {"": prompts})
 
 
 def extract_kinds(
@@ -54,136 +51,111 @@ def extract_kinds(
     kinds: Mapping[str, Sequence[tuple[str, Prompt]]],
     capture: Capture,
     store: EpisodeStore,
+    shelf: Shelf,
     machine: Machine,
-) -> None:
+) -> dict[str, Any]:
     """Replay each kind's episodes under the prompts given, and write `<kind>/<capture>.zarr`."""
-    view = _frames_for(
-        subject, world, {episode: None for each in kinds.values() for episode, _ in each}, store, machine
-    )
-    policy = load_subject(subject, machine.device, machine.cores)
-    for kind, prompts in kinds.items():
-        _replay(output / kind, subject, policy, dict(prompts), view, [capture], store, machine)
+    prompts = {kind: dict(each) for kind, each in kinds.items()}
+    return Replay(subject, [capture], store, shelf, machine).run(output, world, prompts)
 
 
-def episode_ids(episodes: Sequence[str] | Path) -> list[str]:
-    return read_manifest(episodes) if isinstance(episodes, Path) else [*episodes]
+@dataclass
+class Replay:
+    """Copies the episodes that the shelf has, and loads the policy only if any are left."""
 
+    subject: Subject
+    captures: Sequence[Capture]
+    store: EpisodeStore
+    shelf: Shelf
+    machine: Machine
+    policy: Policy | None = None
 
-def _replay(
-    output: Path,
-    subject: Subject,
-    policy: Policy,
-    prompt_of: Mapping[str, Prompt],
-    view: View | None,
-    captures: Sequence[Capture],
-    store: EpisodeStore,
-    machine: Machine,
-) -> None:
-    ids = [*prompt_of]
-    coordinates = all_coordinates(map(store.read, ids))
-    sites = {capture: capture.sites(policy.checkpoint.streams) for capture in captures}
-    attributes = {"episode_ids": ids, "provenance": provenance(subject, policy)}
-    writers = {
-        capture: ActivationWriter(
-            output / f"{capture.name}.zarr",
-            coordinates,
-            [site.layer for site in sites[capture]],
-            attributes | {"stream": capture.stream, "tokens": capture.tokens, "phase": capture.phase},
-        )
-        for capture in captures
-    }
+    def run(self, output: Path, world: World | None, prompts: Prompts) -> dict[str, Any]:
+        """Says how many frames were replayed, counting each once for each prompt, and on what."""
+        together: dict[tuple[str, ...], dict[str, Mapping[str, Prompt]]] = defaultdict(dict)
+        for kind, own in prompts.items():
+            together[tuple(own)][kind] = own
+        view = frames_for(self.subject, world, dict.fromkeys(itertools.chain(*together)), self.store, self.machine)
+        with self.shelf.attempt(output) as folder:
+            counts, origins = zip(
+                *(self._write(output, folder, ids, each, view) for ids, each in together.items()), strict=True
+            )
+        return {"replayed": sum(counts), "origins": [*itertools.chain(*origins)]}
 
-    def write(means: Mapping) -> None:
-        for capture, writer in writers.items():
-            writer.append(np.stack([means[site] for site in sites[capture]], axis=1))
+    def _write(
+        self, output: Path, folder: Path, ids: Sequence[str], prompts: Prompts, view: View | None
+    ) -> tuple[int, list[Any]]:
+        coordinates, streams = all_coordinates(map(self.store.read, ids)), self.subject.checkpoint.streams
+        steps = dict(zip(ids, np.bincount(coordinates["episode"]).tolist(), strict=True))
+        layers = {capture: [site.layer for site in capture.sites(streams)] for capture in self.captures}
+        keys = {
+            (kind, capture): {
+                each: self.shelf.name(self.subject, each, prompts[kind][each], capture.name) for each in ids
+            }
+            for kind, capture in itertools.product(prompts, self.captures)
+        }
+        donors = {
+            name: self.shelf.find(output, name[1].name, [*own.values()], layers[name[1]]) for name, own in keys.items()
+        }
+        missing = {each: steps[each] for each in ids if any(keys[name][each] not in donors[name] for name in keys)}
+        origins = [donors[name][keys[name][each]].provenance for name in keys for each in ids if each not in missing]
+        if missing:
+            self.policy = self.policy or load_subject(self.subject, self.machine.device, self.machine.cores)
+            origins.insert(0, provenance(self.subject, self.policy))
+        attributes = {"episode_ids": [*ids], "episode_steps": [*steps.values()], "provenance": origins[0]}
+        writers = {}
+        for (kind, capture), own in keys.items():
+            site = {"stream": capture.stream, "tokens": capture.tokens, "phase": capture.phase}
+            path, described = (
+                folder / kind / f"{capture.name}.zarr",
+                attributes | site | {"episode_keys": [*own.values()]},
+            )
+            writers[kind, capture] = ActivationWriter(path, coordinates, layers[capture], described)
+        fresh = self._captured([*missing], prompts, view)
 
-    shape = policy.shape_for(machine.rows(policy.device, cheap_rows=True), prompt_of.values())
-    every_site = [*itertools.chain(*sites.values())]
-    memory = policy.checkpoint.view.memory
-    by_episode = _in_background(lambda episode: recorded_queries(store, episode, view, prompt_of[episode], memory), ids)
-    queries = itertools.chain.from_iterable(by_episode)
-    with progress_bar("Frames", len(coordinates["t"])) as count:
+        def rows(count: Callable[[int], None]) -> Iterator[Mapping[Name, np.ndarray]]:
+            for episode in ids:
+                if episode in missing:
+                    own = [*itertools.islice(fresh, steps[episode])]
+                    yield {name: np.stack([step[name] for step in own]) for name in keys}
+                else:
+                    yield {
+                        name: donors[name][keys[name][episode]].read(keys[name][episode], layers[name[1]])
+                        for name in keys
+                    }
+                count(steps[episode])
 
-        def captured() -> Iterator[Mapping]:
-            while batch := [*itertools.islice(queries, shape.rows)]:
-                yield policy.capture(batch, every_site, shape)
-                count(len(batch))
+        def write(episode: Mapping[Name, np.ndarray]) -> None:
+            for name, writer in writers.items():
+                writer.append(episode[name])
 
-        deque(_in_background(write, captured()), maxlen=0)
-    for writer in writers.values():
-        writer.close()
+        with progress_bar("Frames", sum(steps.values())) as count:
+            deque(_in_background(write, rows(count), ahead=1), maxlen=0)
+        for writer in writers.values():
+            writer.close()
+        return sum(missing.values()) * len(prompts), origins
 
+    def _captured(self, ids: Sequence[str], prompts: Prompts, view: View | None) -> Iterator[Mapping[Name, np.ndarray]]:
+        """Each step's [layer, hidden] in each dataset."""
+        policy, memory = self.policy, self.subject.checkpoint.view.memory
+        assert policy
+        sites = {capture: capture.sites(policy.checkpoint.streams) for capture in self.captures}
+        every_prompt = [prompt for own in prompts.values() for prompt in own.values()]
+        shape = policy.shape_for(self.machine.rows(policy.device, cheap_rows=True), every_prompt)
 
-def recorded_queries(
-    store: EpisodeStore, episode: str, view: View | None, prompt: Prompt, memory: int = 0
-) -> list[Query]:
-    """Each with its recorded reply, if the episode has replies, and the `memory` turns before it."""
-    record, frames = store.read(episode), store.read_frames(episode, view)
-    replies = record.stated["reply"].tolist() if record.stated else [""] * len(record.query_steps)
-    if memory and not record.stated:
-        raise DataError("This policy is shown its earlier replies, and these episodes have none.")
-    turns = [
-        Turn(
-            {name: values[step] for name, values in record.sensors.items()}
-            | {camera: shots[query] for camera, shots in frames.items()},
-            replies[query],
-        )
-        for query, step in enumerate(record.query_steps)
-    ]
-    queries = []
-    for query, (turn, step) in enumerate(zip(turns, record.query_steps.tolist(), strict=True)):
-        earlier = tuple(turns[max(query - memory, 0) : query])
-        history = History(step, record.actions[step - 1] if step else None, turns=earlier)
-        queries.append(Query(turn.observation, prompt, int(record.noise_seeds[query]), (), history, turn.reply or None))
-    return queries
+        def read(episode: str) -> list[list[Any]]:
+            queries = recorded_queries(self.store, episode, view, Prompt(""), memory)
+            return [[replace(query, prompt=own[episode]) for own in prompts.values()] for query in queries]
 
-
-def _frames_for(
-    subject: Subject, world: World | None, episodes: Iterable[str], store: EpisodeStore, machine: Machine
-) -> View | None:
-    """The view under which the store has this policy's frames, once any that were missing have been drawn."""
-    view = stored_view(subject.checkpoint.view, world)
-    if world is None or view is None:
-        return None
-    if missing := [episode for episode in episodes if not store.frames_path(episode, view).is_file()]:
-        with Workers(world, machine) as workers, progress_bar("Redrawn episodes", len(missing)) as count:
-            for episode in missing:
-                record = store.read(episode)
-                frames = workers.draw(record.key.task, [*record.poses[record.query_steps]], view)
-                for query, step in enumerate(record.query_steps.tolist() if record.perturbation else ()):
-                    seen = Perturbation(**record.perturbation).pictures(
-                        {name: shots[query] for name, shots in frames.items()}, record.key, step
-                    )
-                    for camera, frame in seen.items():
-                        frames[camera][query] = frame
-                store.write_frames(episode, view, frames, workers.renderer)
-                count(1)
-    return view
-
-
-def all_coordinates(records: Iterable[Record]) -> dict[str, np.ndarray]:
-    parts = [step_coordinates(number, record) for number, record in enumerate(records)]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def step_coordinates(number: int, record: Record) -> dict[str, np.ndarray]:
-    """One row for each query."""
-    t, key = record.query_steps, record.key
-    constant = {
-        "episode": number,
-        "task": key.task,
-        "initial_state": key.initial_state,
-        "success": record.success,
-        "length": record.steps,
-    }
-    return (
-        {name: values[t] for name, values in record.labels.items()}
-        | {name: values for name, values in record.stated.items() if name != "reply"}
-        | {name: np.full(len(t), value) for name, value in constant.items()}
-        | {"since": t - float(record.perturbation.get("start", np.nan))}
-        # A failure's last step is not the task's end.
-        | {"t": t, "remaining": 1 - t / record.steps if record.success else np.full(len(t), np.nan)}
-    )
+        steps = itertools.chain.from_iterable(_in_background(read, ids))
+        while batch := [*itertools.islice(steps, shape.rows)]:
+            by_kind = policy.capture_prompts([*zip(*batch, strict=True)], [*itertools.chain(*sites.values())], shape)
+            stacked = {
+                (kind, capture): np.stack([means[site] for site in own], axis=1)
+                for kind, means in zip(prompts, by_kind, strict=True)
+                for capture, own in sites.items()
+            }
+            yield from ({name: rows[row] for name, rows in stacked.items()} for row in range(len(batch)))
 
 
 def _in_background(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 4) -> Iterator[Result]:

@@ -31,15 +31,16 @@ log = logging.getLogger(__name__)
 
 def run_block(
     output: Path, setup: Setup, trials: Sequence[Trial], store: EpisodeStore, machine: Machine, keep_frames: bool
-) -> None:
-    simulated = run_missing(setup, trials, store, machine, keep_frames)
-    write_manifest(output, map(setup.episode, trials), simulated=simulated)
+) -> dict[str, Any]:
+    facts = run_missing(setup, trials, store, machine, keep_frames)
+    write_manifest(output, map(setup.episode, trials), simulated=facts["simulated"])
+    return facts
 
 
 def run_missing(
     setup: Setup, trials: Sequence[Trial], store: EpisodeStore, machine: Machine, keep_frames: bool = False
-) -> int:
-    """Run those of the trials that the store lacks, and count them."""
+) -> dict[str, Any]:
+    """Run those of the trials that the store lacks. Says how many those were, and what all the episodes ran on."""
     episodes = {trial: setup.episode(trial) for trial in trials}
     missing = {episode: trial for trial, episode in episodes.items() if episode not in store}
     if missing:
@@ -49,7 +50,8 @@ def run_missing(
             if isinstance(setup.world, ExternalWorld):  # it has only one episode a worker to fill a batch with
                 shape = dataclasses.replace(shape, rows=min(shape.rows, len(workers.physics)))
             roll_out(setup, policy, shape, workers, missing.values(), store, keep_frames)
-    return len(missing)
+    # Reading every record back also finds one that an earlier job left damaged.
+    return {"simulated": len(missing), "origins": [store.read(episode).provenance for episode in episodes.values()]}
 
 
 def roll_out(
@@ -101,12 +103,12 @@ def roll_out(
 
 
 def _batch_shape(policy: Policy, machine: Machine, episodes: Mapping[Trial, str], store: EpisodeStore) -> BatchShape:
-    """A resumed block goes on at the shape that it began with, unless config asks for another."""
+    """A resumed block goes on at the shape that it began with, unless config or a full GPU asks for another."""
     # A policy that writes its reply spends its time on many small passes, which more rows hardly slow.
     rows = machine.rows(policy.device, cheap_rows=writes_verbs(policy.checkpoint.streams))
     shape = policy.shape_for(rows, (trial.prompt for trial in episodes))
     finished = next((episode for episode in episodes.values() if episode in store), None)
-    if finished and not machine.batch:
+    if finished and not (machine.batch or machine.halvings):
         earlier = store.read(finished).provenance
         if earlier["device"] == policy.device.partition(":")[0]:
             rows, prompt_tokens = earlier["batch_shape"]

@@ -18,7 +18,6 @@ from vlascope.store.tables import read_table
 
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 GREY = "#666666"
-WIDTH = 7.2  # inches: two columns of a paper
 _STYLE: Any = {
     "font.size": 7,
     "axes.titlesize": 7.5,
@@ -53,15 +52,17 @@ def styled() -> contextlib.AbstractContextManager[None]:
 def page(output: Path, title: str, caption: Caption, height: float, note: str) -> Iterator[Figure]:
     """A figure under its title and above its note, saved when the block ends."""
     with styled():
-        figure = Figure((WIDTH, height), layout="constrained")
+        figure = Figure((caption.width, height), layout="constrained")
         figure.suptitle(
-            textwrap.fill(f"{title} — {caption}", 96, break_on_hyphens=False),
+            textwrap.fill(f"{caption.title or title} — {caption}", int(13.4 * caption.width), break_on_hyphens=False),
             x=0.008,
             ha="left",
             fontsize=8.5,
             fontweight="bold",
         )
-        figure.supxlabel(textwrap.fill(note, 158), x=0.008, ha="left", fontsize=6.2, color="#333333")
+        figure.supxlabel(
+            textwrap.fill(note, int(22 * caption.width)), x=0.008, ha="left", fontsize=6.2, color="#333333"
+        )
         yield figure
         figure.savefig(output, metadata={"CreationDate": None})
 

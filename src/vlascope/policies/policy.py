@@ -90,6 +90,12 @@ class Policy:
                 )
         return means
 
+    def capture_prompts(
+        self, variants: Sequence[Sequence[Query]], sites: Sequence[Site], shape: BatchShape
+    ) -> list[dict[Site, np.ndarray]]:
+        """Each variant lists the same observations, under prompts of its own."""
+        return [self.capture(queries, sites, shape) for queries in variants]
+
     def donor_tokens(
         self, queries: Sequence[Query], sites: Sequence[Site], rows: int = 16
     ) -> dict[Site, list[np.ndarray]]:

@@ -40,6 +40,11 @@ class Source:
                 f"{self.folder / file} cannot be read ({error}). Copy or download it again."
             ) from error
 
+    def weight_bytes(self) -> int:
+        """0 until a hub checkpoint has been downloaded."""
+        paths = [self.folder / file for file in self.files if _WEIGHTS.fullmatch(file)]
+        return sum(path.stat().st_size for path in paths) if all(map(Path.exists, paths)) else 0
+
     def shards(self) -> list[Path]:
         index = "model.safetensors.index.json"
         names = self.read_json(index)["weight_map"].values() if index in self.files else ["model.safetensors"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 import zarr
-from zarr.codecs import BloscCodec
+from zarr.codecs import BloscCodec, Crc32cCodec
 
 from vlascope.errors import StoreError
 
@@ -59,7 +59,7 @@ class ActivationWriter:
                 chunks=(SHARD_STEPS, 1, hidden),
                 shards=(SHARD_STEPS, layers, hidden),
                 dimension_names=("step", "layer", "hidden"),
-                compressors=BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"),
+                compressors=[BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"), Crc32cCodec()],
                 attributes={"coordinates": self._names},
             )
         self._array[self._written : self._written + len(shard)] = shard

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -20,6 +21,8 @@ def save_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.
     text = json.dumps({"format_version": FORMAT_VERSION, **header}, default=dataclasses.asdict)
     with completed(path) as partial, partial.open("wb") as stream:
         np.savez_compressed(stream, allow_pickle=False, header=np.array(text), **arrays)
+        stream.flush()
+        os.fsync(stream.fileno())  # or a node that loses power could leave the name without the content
 
 
 def load_archive(path: Path, remedy: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

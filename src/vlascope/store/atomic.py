@@ -16,7 +16,3 @@ def completed(path: Path) -> Iterator[Path]:
         if path.is_dir():
             shutil.rmtree(path)
         Path(scratch, path.name).replace(path)
-
-
-def copy(output: Path, source: Path) -> None:
-    shutil.copyfile(source, output)

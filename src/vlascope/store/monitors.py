@@ -32,16 +32,22 @@ class Alarm:
     threshold: float
     alpha: float
 
-    def score(self, mean: np.ndarray, step: int | np.ndarray, instruction: str) -> np.ndarray:
-        """How much more of the task seems to remain than usually does at this step."""
-        if instruction not in self.usual_steps:
-            raise DataError(
-                f"This alarm was not calibrated for {instruction!r}, so its false-alarm rate is unknown there."
-            )
-        return lag(self.probe(mean), step, self.usual_steps[instruction])
+    def score(self, mean: np.ndarray, step: int | np.ndarray, instruction: str, task: int | None = None) -> np.ndarray:
+        """How much more of the task seems to remain than usually does. `task` tells apart those of one instruction."""
+        for name in (name_of_task(instruction, task), instruction):
+            if name in self.usual_steps:
+                return lag(self.probe(mean), step, self.usual_steps[name])
+        raise DataError(
+            f"This alarm was not calibrated for {name_of_task(instruction, task)!r}, so its false-alarm rate is "
+            f"unknown there. Pass `task` if several have that instruction. It knows: {'; '.join(self.usual_steps)}."
+        )
 
-    def rings(self, mean: np.ndarray, step: int | np.ndarray, instruction: str) -> np.ndarray:
-        return self.score(mean, step, instruction) > self.threshold
+    def rings(self, mean: np.ndarray, step: int | np.ndarray, instruction: str, task: int | None = None) -> np.ndarray:
+        return self.score(mean, step, instruction, task) > self.threshold
+
+
+def name_of_task(instruction: str, task: int | None) -> str:
+    return instruction if task is None else f"{instruction} (task {task})"
 
 
 def lag(remaining: np.ndarray, step: int | np.ndarray, usual_steps: float) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Tables on disk: one CSV file each, in a folder."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -21,11 +20,6 @@ def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
 def read_table(folder: Path, name: str) -> pd.DataFrame:
     table = pd.read_csv(folder / f"{name}.csv", keep_default_na=False, na_values=[""], dtype=dict.fromkeys(_NAMES, str))
     return table.replace(_ESCAPED, "", regex=True)
-
-
-def publish_tables(output: Path, folder: Path) -> None:
-    """Copies a study's tables and its small files."""
-    shutil.copytree(folder, output, ignore=shutil.ignore_patterns("*.zarr"), copy_function=shutil.copyfile)
 
 
 def merge_tables(output: Path, tables: Sequence[Path]) -> None:

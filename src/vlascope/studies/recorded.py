@@ -11,7 +11,7 @@ import xarray as xr
 
 from vlascope.analysis.folds import role_of
 from vlascope.analysis.steps import layer_matrix
-from vlascope.engine.replay import recorded_queries, step_coordinates
+from vlascope.engine.queries import recorded_queries, step_coordinates
 from vlascope.policies.protocol import Prompt, Query
 from vlascope.store.episodes import EpisodeStore
 from vlascope.studies.probing import open_reading

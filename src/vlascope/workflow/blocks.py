@@ -68,6 +68,11 @@ class Blocks:
         groups: dict[frozenset[int], list[Trial]] = defaultdict(list)
         for trial in sorted(trials, key=lambda trial: trial.key):  # by task, so that workers load few scenes
             groups[frozenset(demand.users[trial])].append(trial)
+        if demand.stage.actor.is_large():  # unless a group is too small to repay loading the policy
+            small = [users for users, group in groups.items() if len(group) < self.size / 4]
+            groups[frozenset()] = sorted(
+                (trial for users in small for trial in groups.pop(users)), key=lambda trial: trial.key
+            )
         for group in groups.values():
             count = -(-len(group) // self.size)
             for number in range(count):
@@ -81,7 +86,7 @@ class Blocks:
                     trials=members,
                     store=paths.STORE,
                     machine=self._machine,
-                    keep_frames=members[0] in demand.replayed,
+                    keep_frames=not demand.replayed.isdisjoint(members),
                 )
                 demand.blocks |= dict.fromkeys(members, job)
 

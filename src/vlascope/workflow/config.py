@@ -5,12 +5,13 @@ import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
 from pydantic import ConfigDict, Field, ValidationError, create_model
 
 from vlascope.errors import ConfigError
+from vlascope.figures.caption import Caption
 from vlascope.studies.ablation.design import Ablation
 from vlascope.studies.manifold.design import Manifold
 from vlascope.studies.progress.design import Progress
@@ -21,6 +22,19 @@ from vlascope.training.libero.recipe import Recipe
 from vlascope.worlds.protocol import Quality, World
 
 Value = TypeVar("Value")
+SlurmName = Annotated[str, Field(pattern=r"^[\w.,-]+$", coerce_numbers_to_str=True)]  # it becomes part of a command
+FigureName = Literal[
+    "ablation",
+    "progress",
+    "counterfactual",
+    "steerability",
+    "alarms",
+    "steering",
+    "manifold",
+    "intent",
+    "transfer",
+    "cadence",
+]
 WORLDS = {
     "libero": "vlascope.worlds.libero.world:Libero",
     "crafter": "vlascope.worlds.crafter.world:Crafter",
@@ -92,6 +106,22 @@ class Compute:
 
 
 @dataclass(frozen=True)
+class Cluster:
+    account: SlurmName | None = None
+    partition: SlurmName | None = None
+    gpu_partition: SlurmName | None = None
+    gpu_model: SlurmName | None = None
+    cpus: Annotated[int, Field(ge=1, le=256)] = 8
+    max_minutes: Annotated[int, Field(ge=1)] = 1440
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: Annotated[str, Field(max_length=200)] | None = None
+    width: Annotated[float, Field(ge=5, le=20)] = Caption.width
+
+
+@dataclass(frozen=True)
 class Videos:
     size: Annotated[int, Field(ge=64, le=1024, multiple_of=2)] = 384
     quality: Quality | None = None
@@ -108,6 +138,8 @@ class Settings:
     experiments: Annotated[dict[Name, Experiment], Field(min_length=1)]
     checkpoint: NamedPolicy | None = None
     compute: Compute = field(default_factory=Compute)
+    cluster: Cluster = field(default_factory=Cluster)
+    figures: dict[FigureName, Figure] = field(default_factory=dict)
     videos: Videos = field(default_factory=Videos)
     training: Training = field(default_factory=Training)
 

@@ -4,15 +4,17 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from importlib import metadata
 from pathlib import Path
 
 from vlascope.errors import ConfigError
 from vlascope.workflow import execute
 from vlascope.workflow.jobs import Job
+from vlascope.worlds.protocol import ExternalWorld, World
 
 ENVS = Path(__file__).parents[3] / "envs"
+OTHERS = ("lerobot", "minestudio")
 
 
 def interpreter(environment: str, chosen: Mapping[str, str]) -> Path:
@@ -25,11 +27,31 @@ def interpreter(environment: str, chosen: Mapping[str, str]) -> Path:
     return path
 
 
-def library_versions(environment: str, chosen: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
-    """Of those that are installed. Read from the environment's folders, without starting its Python."""
-    prefix = python_of(environment, chosen).parents[1]
+def library_versions(environment: str, chosen: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    """Read from the environment's folders, without starting its Python. One that is not yet made has its pins."""
+    python = python_of(environment, chosen)
+    if not python.exists():
+        return {name: version for name, version in pinned(environment).items() if name in names}
+    prefix = python.parents[1]
     folders = sys.path if environment == "main" else [*map(str, prefix.glob("lib/python*/site-packages"))]
     return {name: found.version for name in names for found in metadata.distributions(name=name, path=folders)}
+
+
+def pinned(environment: str) -> dict[str, str]:
+    lines = [line for file in (ENVS / environment).glob("*.txt") for line in file.read_text().splitlines()]
+    return {name.lower(): version for name, pin, version in (line.partition("==") for line in lines) if pin}
+
+
+def worlds_of(job: Job) -> list[World]:
+    """The one that it may start simulators of, if any."""
+    world = job.arguments["setup"].world if "setup" in job.arguments else job.arguments.get("world")
+    return [world] if world else []
+
+
+def environments_of(job: Job) -> list[str]:
+    """Those that it needs beside the main one."""
+    external = [world.environment for world in worlds_of(job) if isinstance(world, ExternalWorld)]
+    return [name for name in (job.environment, *external) if name != "main"]
 
 
 def python_of(environment: str, chosen: Mapping[str, str]) -> Path:

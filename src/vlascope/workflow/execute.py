@@ -1,6 +1,9 @@
 """Runs one job under its log. As a program, it takes the job from the main environment on standard input."""
 
 import contextlib
+import dataclasses
+import errno
+import gc
 import logging
 import os
 import pickle
@@ -8,10 +11,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from vlascope.errors import VlascopeError
+from vlascope.errors import MachineError, VlascopeError
 from vlascope.workflow.jobs import Job
 
 log = logging.getLogger("vlascope")
+_KEPT = "Every finished episode is kept, and the job will go on from there."
 
 
 @contextlib.contextmanager
@@ -32,8 +36,30 @@ def execute(job: Job) -> None:
     if not job.function.endswith(":download"):
         os.environ["HF_HUB_OFFLINE"] = "1"  # no library may fetch what the plan does not know of
     log.info("Making %s with %s from [%s]", job.output, job.function, ", ".join(map(str, job.inputs)))
-    job.run()
+    while True:
+        try:
+            job.run()
+            break
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise MachineError(f"There is no room for {job.output} ({error.strerror}). Free some. {_KEPT}") from error
+        except RuntimeError as error:
+            if type(error).__name__ != "OutOfMemoryError":  # PyTorch's, which only some jobs import
+                raise
+            job = _with_half_the_batch(job, error)
+        gc.collect()  # the failed attempt's tensors
     log.info("Done")
+
+
+def _with_half_the_batch(job: Job, error: Exception) -> Job:
+    machine = job.arguments.get("machine")
+    if not (job.subject and machine) or machine.batch or machine.halvings == 6:
+        remedy = "Lower or remove compute.batch" if job.subject and machine and machine.batch else "Use a larger one"
+        raise MachineError(f"The GPU ran out of memory. {remedy}. {_KEPT}") from error
+    log.warning("The GPU ran out of memory. Going on with half the batch.")
+    smaller = dataclasses.replace(machine, halvings=machine.halvings + 1)
+    return dataclasses.replace(job, arguments={**job.arguments, "machine": smaller})
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import hashlib
 import importlib.util
 import json
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from vlascope.digests import digest
 from vlascope.store.atomic import completed
+from vlascope.store.receipts import sha256
 from vlascope.store.walking import files_in
 
 
@@ -41,13 +41,8 @@ def files_digest(folder: Path, files: Sequence[str], cache: Path) -> str:
     remembered = cache / f"{digest(folder, seen)}.json"
     if not remembered.is_file():
         with completed(remembered) as partial:
-            partial.write_text(json.dumps({file: _sha256(folder / file) for file in files}, indent=1))
+            partial.write_text(json.dumps({file: sha256(folder / file) for file in files}, indent=1))
     return digest(json.loads(remembered.read_text()))
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _source_of(module: str) -> Path | None:

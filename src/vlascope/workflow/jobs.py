@@ -1,45 +1,78 @@
-"""A job is one call of one function, which writes one file or folder."""
+"""A job is one call of one function, which writes one file or folder under a key. A copy shows one at a fixed path."""
 
 import pkgutil
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from vlascope.digests import digest
+from vlascope.engine.trials import Subject
 from vlascope.store.atomic import completed
+from vlascope.store.receipts import checked_receipt, receipt_for, receipt_path
 from vlascope.workflow.fingerprints import code_digest
+
+_LIBRARIES = ("vlascope", "numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "torch", "matplotlib")
 
 
 @dataclass(frozen=True)
 class Job:
     output: Path
-    inputs: tuple[Path, ...]
-    key: str  # covers the function's code, its arguments and the keys of its inputs
+    inputs: tuple[Path, ...]  # each is among the arguments, or else only says when the job may start
+    key: str  # covers the function's code and its arguments
     function: str  # named as text, so that planning imports no PyTorch
     environment: str
     arguments: Mapping[str, Any]
 
+    @property
+    def subject(self) -> Subject | None:
+        """The policy that it runs, if any."""
+        return self.arguments["setup"].subject if "setup" in self.arguments else self.arguments.get("subject")
+
     def run(self) -> None:
+        """The function may return facts for the receipt. Their `origins` pass on to every result made from this one."""
+        inherited = [origin for path in self.inputs for origin in checked_receipt(path)["origins"]]
         with completed(self.output) as partial:
-            pkgutil.resolve_name(self.function)(partial, **self.arguments)
+            facts = pkgutil.resolve_name(self.function)(partial, **self.arguments) or {}
+            origins = {digest(origin): origin for origin in (*inherited, *facts.get("origins", ()))}
+            versions = {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
+            made = {
+                "function": self.function,
+                "key": self.key,
+                "inputs": [*map(str, self.inputs)],
+                "libraries": versions,
+            }
+            receipt = receipt_for(partial, made | facts | {"origins": [*origins.values()]})
+            with completed(receipt_path(partial if partial.is_dir() else self.output)) as file:
+                file.write_text(receipt)
+
+
+@dataclass(frozen=True)
+class Copy:
+    source: Path
+    after: tuple[Path, ...] = ()  # other copies that belong with it
 
 
 class Jobs(dict[Path, Job]):
     """By output."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.copies: dict[Path, Copy] = {}
+
     def add(
         self, pattern: str, function: str, inputs: Iterable[Job] = (), environment: str = "main", /, **arguments: Any
     ) -> Job:
         """`pattern` is the output's path, in which `{key}` stands for the job's key."""
-        inputs = tuple(inputs)
-        # An input with its key in its path is either among the arguments, or only says when the job may start.
-        unkeyed = [job.key for job in inputs if job.key not in job.output.name]
-        key = digest(function, code_digest(function.partition(":")[0]), arguments, unkeyed)
-        output = Path(pattern.replace("{key}", key))
-        return self.setdefault(
-            output, Job(output, tuple(job.output for job in inputs), key, function, environment, arguments)
-        )
+        key = digest(function, code_digest(function.partition(":")[0]), arguments)
+        output, needed = Path(pattern.replace("{key}", key)), tuple(dict.fromkeys(job.output for job in inputs))
+        return self.setdefault(output, Job(output, needed, key, function, environment, arguments))
+
+    def show(self, job: Job, path: str, *after: Path) -> Path:
+        """The first job that is shown at a path keeps it."""
+        self.copies.setdefault(Path(path), Copy(job.output, after))
+        return Path(path)
 
 
 def at(pattern: str, **wildcards: str) -> str:

@@ -6,6 +6,9 @@ from vlascope.store.episodes import EpisodeStore
 
 STORE = EpisodeStore(Path("results/store"))
 FILE_DIGESTS = Path("results/store/digests")
+SHELF = Path("results/activations")
+PLANNED = Path("results/store/planned")
+ENVIRONMENT = "results/store/environments/{name}"
 HUB_LOCKS = Path("results/store/revisions")
 
 DOWNLOAD = "results/store/downloads/{key}.json"
@@ -22,8 +25,11 @@ EXPLORER = "results/analysis/{experiment}/explorer-{key}"
 STEERED = "results/store/steered/{key}.json"
 FINDINGS = "results/analysis/{experiment}/{study}-{key}"
 DEMONSTRATIONS = "results/training/demonstrations-{key}.npz"
+TRAINED = "results/training/checkpoint-{key}"
+DRAWN = "results/store/drawn/{name}-{key}.{format}"
+FILMED = "results/store/filmed/{key}"
 
-# These show the present config.
+# These are copies, which show the present config.
 STUDY_TABLES = "results/tables/{experiment}/{study}"
 MERGED_TABLE = "results/tables/{table}.csv"
 STUDY_FIGURE = "results/figures/{experiment}/{study}.pdf"

@@ -1,16 +1,17 @@
 """Every job that a config implies. It follows from config alone, so a dry run sees it all."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from vlascope.engine.machine import Machine
 from vlascope.errors import ConfigError, TapError, UnsupportedError
 from vlascope.policies.sources import Locator
 from vlascope.workflow import paths
 from vlascope.workflow.blocks import Blocks
-from vlascope.workflow.config import read_settings
+from vlascope.workflow.config import Figure, FigureName, read_settings
 from vlascope.workflow.environments import python_of
 from vlascope.workflow.experiments import ResolvedExperiment, resolve_experiments
 from vlascope.workflow.jobs import Job, Jobs, at
@@ -39,13 +40,13 @@ class Plan:
         worlds = [experiment.stage.sample.world for experiment in self.experiments if experiment.stage]
         external = [world.environment for world in worlds if isinstance(world, ExternalWorld)]
         interpreters = {name: str(python_of(name, compute.interpreters)) for name in external}
-        self.machine = Machine(cores, compute.device, compute.batch, compute.timeout, interpreters=interpreters)
+        self.machine = Machine(cores, compute.device, compute.batch, timeout=compute.timeout, interpreters=interpreters)
         policies = [policy for experiment in self.experiments for policy in experiment.policies]
         self.unresolved = {policy.spec.name: policy.problem for policy in policies if policy.problem}
         self.notes = [f"Not checked against config: {problem}" for problem in self.unresolved.values()]
         self.jobs = Jobs()
-        self.targets: list[Path] = []  # what a bare `snakemake` builds
-        self._tables: dict[str, list[Job]] = defaultdict(list)
+        self._targets: list[Path] = []
+        self._findings: dict[str, list[tuple[Job, Path]]] = defaultdict(list)  # by figure, each with its copy
 
         blocks = Blocks(self.jobs, self.machine, compute.block)
         studies = [self._studies_of(experiment, blocks) for experiment in self.experiments]
@@ -57,7 +58,20 @@ class Plan:
 
     @property
     def studies(self) -> list[str]:
-        return [*self._tables]
+        return [*self._findings]
+
+    @property
+    def targets(self) -> list[Path]:
+        """What a bare `snakemake` builds."""
+        return [*dict.fromkeys(self._targets)]
+
+    def unfinished(self) -> list[Job]:
+        """The jobs that the targets still need, in the order in which they were planned."""
+        needed = {self.jobs.copies[target].source for target in self._targets}
+        for job in reversed(self.jobs.values()):  # a job is planned after its inputs
+            if job.output in needed and not job.output.exists():
+                needed.update(job.inputs)
+        return [job for job in self.jobs.values() if job.output in needed and not job.output.exists()]
 
     def _studies_of(self, experiment: ResolvedExperiment, blocks: Blocks) -> dict[str, StudyPlan]:
         replays = Replays(self.jobs, blocks, experiment, self.machine)
@@ -81,33 +95,38 @@ class Plan:
     def _add_experiment(self, experiment: ResolvedExperiment, studies: Mapping[str, StudyPlan]) -> None:
         for study in studies.values():
             findings, others = study.jobs()
-            self.targets += [job.output for job in others if job.output not in self.targets]
+            self._targets += others
             for name, job in findings.items():
                 self._add_figure(experiment, name, job)
 
     def _add_figure(self, experiment: ResolvedExperiment, name: str, findings: Job) -> None:
-        place = {"experiment": experiment.name, "study": name}
-        publish, draw = "vlascope.store.tables:publish_tables", f"vlascope.figures.{name}:draw"
-        tables = self.jobs.add(at(paths.STUDY_TABLES, **place), publish, [findings], folder=findings.output)
-        figure = self.jobs.add(
-            at(paths.STUDY_FIGURE, **place), draw, [tables], tables=tables.output, caption=experiment.caption
+        place, look = (
+            {"experiment": experiment.name, "study": name},
+            self.settings.figures.get(cast(FigureName, name), Figure()),
         )
-        self.targets.append(figure.output)
-        if name not in self._tables:
-            first = at(paths.FIRST_FIGURE, study=name)
-            self.targets.append(
-                self.jobs.add(first, "vlascope.store.atomic:copy", [figure], source=figure.output).output
-            )
-        self._tables[name].append(tables)
+        figure = self.jobs.add(
+            at(paths.DRAWN, name=name, format="pdf"),
+            f"vlascope.figures.{name}:draw",
+            [findings],
+            tables=findings.output,
+            caption=dataclasses.replace(experiment.caption, title=look.title, width=look.width),
+        )
+        tables = self.jobs.show(findings, at(paths.STUDY_TABLES, **place))
+        own = self.jobs.show(figure, at(paths.STUDY_FIGURE, **place), tables)
+        self._targets += [own, self.jobs.show(figure, at(paths.FIRST_FIGURE, study=name), own)]
+        self._findings[name].append((findings, tables))
 
     def _add_merged_tables(self) -> None:
-        every_study = [tables for of_study in self._tables.values() for tables in of_study]
-        for table, sources in {"verdicts": every_study, "ablation": self._tables.get("ablation")}.items():
+        every_study = [each for of_study in self._findings.values() for each in of_study]
+        for table, sources in {"verdicts": every_study, "ablation": self._findings.get("ablation")}.items():
             if sources:
-                files = [source.output / f"{table}.csv" for source in sources]
-                merged = at(paths.MERGED_TABLE, table=table)
-                job = self.jobs.add(merged, "vlascope.store.tables:merge_tables", sources, tables=files)
-                self.targets.append(job.output)
+                jobs, shown = zip(*sources, strict=True)
+                files, pattern = (
+                    [job.output / f"{table}.csv" for job in jobs],
+                    at(paths.DRAWN, name=table, format="csv"),
+                )
+                merged = self.jobs.add(pattern, "vlascope.store.tables:merge_tables", jobs, tables=files)
+                self._targets.append(self.jobs.show(merged, at(paths.MERGED_TABLE, table=table), *shown))
 
     def _add_training(self) -> None:
         libero, crafter = self.settings.training.libero, self.settings.training.crafter
@@ -117,4 +136,6 @@ class Plan:
         ):
             collect, train = (f"vlascope.training.{world}.{step}" for step in ("demonstrations:collect", "train:train"))
             shown = self.jobs.add(paths.DEMONSTRATIONS, collect, seed=recipe.seed, machine=self.machine, **amount)
-            self.jobs.add(output, train, [shown], recipe=recipe, demonstrations=shown.output)
+            self.jobs.show(
+                self.jobs.add(paths.TRAINED, train, [shown], recipe=recipe, demonstrations=shown.output), output
+            )

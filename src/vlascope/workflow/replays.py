@@ -11,6 +11,7 @@ from vlascope.engine.trials import Trial
 from vlascope.errors import ConfigError
 from vlascope.importers.dataset import Dataset
 from vlascope.policies.protocol import Prompt
+from vlascope.store.shelf import Shelf
 from vlascope.studies.readings import Reading
 from vlascope.taps.sites import Capture
 from vlascope.workflow import paths
@@ -29,6 +30,7 @@ class Replays:
 
     def __init__(self, jobs: Jobs, blocks: Blocks, experiment: ResolvedExperiment, machine: Machine) -> None:
         self._jobs, self._blocks, self._experiment, self._machine = jobs, blocks, experiment, machine
+        self._shelf = Shelf(paths.SHELF, code_digest("vlascope.engine.replay"))
         self._wanted: dict[tuple[str, int], list[Capture]] = defaultdict(list)
 
     def want(self, policy: FoundPolicy | None, episodes: int, captures: Sequence[Capture]) -> None:
@@ -88,6 +90,7 @@ class Replays:
             },
             capture=like.capture,
             store=paths.STORE,
+            shelf=self._shelf,
             machine=self._machine,
         )
         return {kind: dataclasses.replace(like, path=job.output / kind / like.path.name) for kind in prompts}, [job]
@@ -111,6 +114,7 @@ class Replays:
             episodes=recorded,
             captures=_merged(self._wanted[policy.label, episodes]),
             store=paths.STORE,
+            shelf=self._shelf,
             machine=self._machine,
         )
 

@@ -55,6 +55,11 @@ class FoundPolicy:
     def acts(self) -> bool:
         return self.checkpoint is None or self.checkpoint.acts
 
+    def is_large(self) -> bool:
+        """One on the hub always is, or its download would change the plan."""
+        source = self.checkpoint.sources[0] if self.checkpoint else None
+        return source is None or bool(source.revision) or source.weight_bytes() > 1e9
+
     def twin(self) -> "FoundPolicy | None":
         """The same architecture untrained. None if this is one."""
         if self.spec.untrained:

@@ -39,6 +39,7 @@ class OpenVLACheckpoint:
             source.path(name)
         self.shards = source.shards()
         self.heads = _heads(source)
+        self.actions_per_query = CHUNK if self.heads else 1
         # The two share a config, and OFT's backbone would decode tokens that mean nothing.
         if not self.heads and re.search(r"(?<![a-z])oft(?![a-z])", Path(source.name).name.lower()):
             raise (HubError if source.unreachable else CheckpointError)(

@@ -28,8 +28,9 @@ def analyse(
         for condition, ids in arms
         for episode in ids
     ).convert_dtypes()
-    verdicts = judge_ablation(episodes, margin)
-    verdicts = [dataclasses.replace(verdict, reason=verdict.reason + _caveats(episodes)) for verdict in verdicts]
+    episodes, repeats = _without_repeats(episodes)
+    verdicts, caveats = judge_ablation(episodes, margin), _caveats(episodes, repeats)
+    verdicts = [dataclasses.replace(verdict, reason=verdict.reason + caveats) for verdict in verdicts]
     found = {
         "ablation": tables.success_table(episodes),
         "prompted": tables.prompted_table(episodes),
@@ -44,8 +45,15 @@ def analyse(
     save_findings(output, "ablation", policy, found, {policy: verdicts})
 
 
-def _caveats(episodes: pd.DataFrame) -> str:
-    caveats = ""
+def _without_repeats(episodes: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """A key whose every arm retraces an earlier key's adds no evidence, and must not narrow an interval."""
+    by_key = episodes.groupby(["task", "initial_state"])["trajectory"].agg(" ".join).reset_index()
+    repeats = by_key.duplicated(["task", "trajectory"])
+    return episodes.merge(by_key.loc[~repeats, ["task", "initial_state"]]), int(repeats.sum())
+
+
+def _caveats(episodes: pd.DataFrame, repeats: int) -> str:
+    caveats = f" {repeats} initial states exactly repeated another's episodes, and were left out." if repeats else ""
     if len(episodes.drop_duplicates(["hardware", "renderer"])) > 1:
         caveats += " The episodes ran on different hardware or renderers, which can itself change success."
     original = episodes[episodes["condition"] == "original"]

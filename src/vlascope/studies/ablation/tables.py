@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from vlascope.analysis.intervals import wilson
+from vlascope.digests import digest
 from vlascope.store.records import Record
 from vlascope.studies.arms import Condition, Sample
 
@@ -33,6 +34,7 @@ def episode_row(sample: Sample, condition: Condition, episode: str, record: Reco
         "device": record.provenance["device"],
         "hardware": record.provenance["hardware"],
         "renderer": record.provenance["renderer"],
+        "trajectory": digest(record.states),
         "episode": episode,
     }
 

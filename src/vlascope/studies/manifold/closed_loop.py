@@ -37,7 +37,7 @@ def run_closed_loop(
     share: tuple[int, int],
     store: EpisodeStore,
     machine: Machine,
-) -> None:
+) -> dict[str, Any]:
     """Runs every n-th trial from the i-th, where `share` is (i, n), and lists each with its arm and its episode."""
     rows: list[tuple[dict[str, Any], Trial]] = []
     for push in PUSHES.values():
@@ -50,8 +50,9 @@ def run_closed_loop(
                     layer, dose = (trial.edits[0].site.layer, trial.edits[0].dose) if trial.edits else (-1, 0)
                     rows.append(({"push": push.name, "scene": scene, "arm": arm, "layer": layer, "dose": dose}, trial))
     rows = rows[share[0] :: share[1]]
-    run_missing(setup, [trial for _, trial in rows], store, machine)
+    facts = run_missing(setup, [trial for _, trial in rows], store, machine)
     output.write_text(json.dumps([row | {"episode": setup.episode(trial)} for row, trial in rows], indent=1))
+    return facts
 
 
 def _arms(

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from vlascope.digests import seed_from
-from vlascope.engine.loading import load_subject
+from vlascope.engine.loading import load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.sweep import sweep
 from vlascope.engine.trials import Subject
@@ -53,7 +53,7 @@ def run_offline(
     unedited: Sequence[str],
     store: EpisodeStore,
     machine: Machine,
-) -> None:
+) -> dict[str, Any]:
     """Vectors come from the `natural` episodes, whose activations the readings hold, and frames from the `unedited`."""
     policy = load_subject(subject, machine.device, machine.cores)
     view = subject.checkpoint.view
@@ -67,6 +67,7 @@ def run_offline(
             omitted.append((push.name, str(error)))
     tables = {"omitted": pd.DataFrame(omitted, columns=["push", "reason"])}
     write_tables(output, tables | ({"effects": pd.concat(effects)} if effects else {}))
+    return {"origins": [provenance(subject, policy)]}
 
 
 def _examine(folder: Path, push: Push, source: Recorded, bench: "_Bench", design: Interventions) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from vlascope.analysis.conformal import alarm_threshold
 from vlascope.analysis.intervals import ALPHA, wilson
 from vlascope.analysis.verdicts import Contrast, PositiveControl, Verdict, judge, untestable
 from vlascope.errors import TooFewEpisodesError
-from vlascope.store.monitors import Alarm, load_probe, save_alarm
+from vlascope.store.monitors import Alarm, load_probe, name_of_task, save_alarm
 from vlascope.store.tables import read_table
 from vlascope.studies.findings import save_findings
 from vlascope.studies.progress.names import ALARM, NOMINAL, SEEN, SUPERVISED, TIMER
@@ -37,7 +37,10 @@ def report(output: Path, policy: str, alpha: float, margin: float, instructions:
         tables["omitted"] = pd.DataFrame([("thresholds", str(error))], columns=["part", "reason"])
     else:
         tables["delays"] = _delay_table(seen[seen["role"] == "test"], thresholds).assign(alpha=alpha)
-        usual = {instructions[row.task]: float(row.steps) for row in read_table(scored, "usual_steps").itertuples()}
+        usual = {}
+        for task, steps in read_table(scored, "usual_steps")[["task", "steps"]].itertuples(index=False):
+            shared = instructions.count(instructions[task]) > 1
+            usual[name_of_task(instructions[task], task if shared else None)] = float(steps)
         save_alarm(
             output / "alarm.npz", Alarm(load_probe(scored / "probe.npz"), usual, thresholds["failed", ALARM], alpha)
         )

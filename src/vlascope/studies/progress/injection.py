@@ -3,11 +3,12 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from vlascope.engine.loading import load_subject
+from vlascope.engine.loading import load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.sweep import sweep
 from vlascope.engine.trials import Subject
@@ -42,19 +43,22 @@ def inject(
     contrastive: Path,
     store: EpisodeStore,
     machine: Machine,
-) -> None:
+) -> dict[str, Any]:
     """Writes `sweep` and `test`, or only `untestable.txt`."""
     output.mkdir()
+    origins = []
     try:
         if not (contrastive / "probe.npz").exists():
             raise TooFewEpisodesError("Level 2 gave no contrastive probe to write along.")
         probes = sorted(map(load_probe, (contrastive / "layers").iterdir()), key=lambda probe: probe.site.layer)
         policy = load_subject(subject, machine.device, threads=machine.cores)
+        origins.append(provenance(subject, policy))
         recorded = Recorded(world, episodes, [reading], policy.checkpoint.view, store)
         rows, single = machine.rows(policy.device, cheap_rows=True), load_probe(contrastive / "probe.npz").site.layer
         write_tables(output, examine(policy, recorded, probes, single, settings, rows))
     except TooFewEpisodesError as error:
         (output / "untestable.txt").write_text(str(error))
+    return {"origins": origins}
 
 
 def examine(

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def run_closed_loop(
     random_arms: bool,
     store: EpisodeStore,
     machine: Machine,
-) -> None:
+) -> dict[str, Any]:
     """Writes the episodes by target and arm, each list in the order of `unedited`."""
     trials = {
         name: {arms.UNEDITED: [*plain], **_arms(offline / name, plain, random_arms)}
@@ -34,11 +35,12 @@ def run_closed_loop(
     }
     for name in goal_prompts.keys() & trials.keys():
         trials[name][arms.TOLD] = [dataclasses.replace(trial, prompt=goal_prompts[name]) for trial in unedited[name]]
-    run_missing(
+    facts = run_missing(
         setup, [trial for of_target in trials.values() for arm in of_target.values() for trial in arm], store, machine
     )
     episodes = {name: {arm: [*map(setup.episode, each)] for arm, each in own.items()} for name, own in trials.items()}
     output.write_text(json.dumps(episodes, indent=1))
+    return facts
 
 
 def _arms(folder: Path, plain: Sequence[Trial], random_arms: bool) -> dict[str, list[Trial]]:

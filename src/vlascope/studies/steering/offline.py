@@ -4,11 +4,12 @@ import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from vlascope.analysis.manifold import fit_manifold
-from vlascope.engine.loading import load_subject
+from vlascope.engine.loading import load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.trials import Subject
 from vlascope.errors import TooFewEpisodesError
@@ -38,7 +39,7 @@ def run_offline(
     files: Mapping[str, str],  # noqa: ARG001 (the digests of direction files, for the job's key)
     store: EpisodeStore,
     machine: Machine,
-) -> None:
+) -> dict[str, Any]:
     """Writes a folder for each target. One that has too little to go on gets only `untestable.txt`."""
     policy = load_subject(subject, machine.device, threads=machine.cores)
     recorded = Recorded(world, episodes, readings, policy.checkpoint.view, store)
@@ -50,6 +51,7 @@ def run_offline(
             )
         except TooFewEpisodesError as error:
             (output / name / "untestable.txt").write_text(str(error))
+    return {"origins": [provenance(subject, policy)]}
 
 
 def _examine(

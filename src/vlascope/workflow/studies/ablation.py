@@ -1,8 +1,10 @@
 """The ablation's jobs."""
 
+from pathlib import Path
+
 from vlascope.studies.ablation.design import Ablation
 from vlascope.workflow import paths
-from vlascope.workflow.jobs import Job, at
+from vlascope.workflow.jobs import Job
 from vlascope.workflow.studies.context import Context
 
 
@@ -13,7 +15,7 @@ class AblationPlan:
         self._trials = [trial for arm in self._arms.values() for trial in arm]
         context.blocks.want(self._stage, self._trials)
 
-    def jobs(self) -> tuple[dict[str, Job], list[Job]]:
+    def jobs(self) -> tuple[dict[str, Job], list[Path]]:
         context, stage, setup = self._context, self._stage, self._stage.setup
         first = {condition: trials[0] for condition, trials in self._arms.items()}
         latency = stage.actor.add_job(
@@ -35,15 +37,12 @@ class AblationPlan:
             latency=latency.output,
             store=paths.STORE,
         )
-        videos = context.jobs.add(
-            at(paths.VIDEOS, experiment=context.experiment.name, study="ablation"),
+        videos = context.film(
+            "ablation",
             "vlascope.engine.video:film",
             context.blocks.rollouts(stage, first.values()),
-            world=setup.world,
             episodes={condition: setup.episode(trial) for condition, trial in first.items()},
-            view=context.video_view(),
             policy=context.experiment.caption.policy,
             store=paths.STORE,
-            machine=context.machine,
         )
         return {"ablation": findings}, [videos]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from vlascope.engine.machine import Machine
@@ -21,8 +22,8 @@ class StudyPlan(Protocol):
     It raises `UnsupportedError`, before it wants anything, if the experiment cannot support the study.
     """
 
-    def jobs(self) -> tuple[Mapping[str, Job], list[Job]]:
-        """The job that makes the findings of each of its figures, and the jobs that make its videos and pages."""
+    def jobs(self) -> tuple[Mapping[str, Job], list[Path]]:
+        """The job that makes the findings of each of its figures, and the paths of its videos and pages."""
         ...
 
 
@@ -50,10 +51,17 @@ class Context:
         labels = {"remaining": None, **stage.sample.world.labels}
         return [name for name, states in labels.items() if bool(states) == with_states]
 
-    def video_view(self) -> View:
+    def _video_view(self) -> View:
         stage = self.own_stage()
         own = stage.actor.checkpoint.view.quality if stage.actor.checkpoint else "reference"
         return View((stage.sample.world.main_camera,), self.videos.size, self.videos.quality or own)
+
+    def film(self, study: str, function: str, inputs: list[Job], /, **arguments: Any) -> Path:
+        world = self.own_stage().sample.world
+        job = self.jobs.add(
+            paths.FILMED, function, inputs, world=world, view=self._video_view(), machine=self.machine, **arguments
+        )
+        return self.jobs.show(job, at(paths.VIDEOS, experiment=self.experiment.name, study=study))
 
     def findings(self, study: str, inputs: list[Job], function: str | None = None, /, **arguments: Any) -> Job:
         return self.jobs.add(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from pathlib import Path
 
 from vlascope.analysis.folds import FOLDS, Role, role_of
 from vlascope.engine.trials import Trial
@@ -46,7 +47,7 @@ class InterventionsPlan:
         context.blocks.want(self._stage, [*self._pick, *self._test], keep_frames=True)
         context.replays.want(self._stage.actor, study.episodes, CAPTURES)
 
-    def jobs(self) -> tuple[dict[str, Job], list[Job]]:
+    def jobs(self) -> tuple[dict[str, Job], list[Path]]:
         context, stage, setup = self._context, self._stage, self._stage.setup
         design = dataclasses.replace(self._design, count_margin=1)  # it has no bearing on what is run
         readings, extraction = context.replays.readings(stage.actor, self._study.episodes, CAPTURES)
@@ -98,15 +99,12 @@ class InterventionsPlan:
             )
             for name, own in parts.items()
         }
-        videos = context.jobs.add(
-            at(paths.VIDEOS, experiment=context.experiment.name, study="manifold"),
+        videos = context.film(
+            "manifold",
             "vlascope.studies.manifold.video:film",
             inputs,
             policy=context.experiment.caption.policy,
-            world=setup.world,
             evidence=evidence,
-            view=context.video_view(),
-            machine=context.machine,
         )
         return findings, [videos]
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 from importlib import resources
+from pathlib import Path
 
 from vlascope.errors import UnsupportedError
 from vlascope.studies.manifold.design import Manifold
@@ -28,7 +29,7 @@ class ManifoldPlan:
         self._context, self._design = context, dataclasses.replace(design, interventions=None)
         context.replays.want(experiment.policy, design.episodes, [design.capture])
 
-    def jobs(self) -> tuple[dict[str, Job], list[Job]]:
+    def jobs(self) -> tuple[dict[str, Job], list[Path]]:
         context, design, experiment = self._context, self._design, self._context.experiment
         (reading,), inputs = context.replays.readings(experiment.policy, design.episodes, [design.capture])
         states = experiment.stage and experiment.stage.sample.world.labels[design.label]
@@ -44,13 +45,13 @@ class ManifoldPlan:
             **shared,
         )
         page = context.jobs.add(
-            at(paths.STUDY_PAGE, experiment=experiment.name),
+            at(paths.DRAWN, name="manifold", format="html"),
             "vlascope.figures.explorer:draw",
             [tables],
             tables=tables.output,
             caption=experiment.caption,
             template=TEMPLATE.read_text("utf-8"),  # an argument, so that the job's key covers it
         )
-        first = context.jobs.add(paths.FIRST_PAGE, "vlascope.store.atomic:copy", [page], source=page.output)
+        own = context.jobs.show(page, at(paths.STUDY_PAGE, experiment=experiment.name))
         more, videos = self._interventions.jobs() if self._interventions else ({}, [])
-        return findings | more, [page, first, *videos]
+        return findings | more, [own, context.jobs.show(page, paths.FIRST_PAGE, own), *videos]

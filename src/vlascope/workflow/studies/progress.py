@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from pathlib import Path
 from typing import get_args
 
 from vlascope.engine.trials import Trial
@@ -47,7 +48,7 @@ class ProgressPlan:
                 trials = [trial for each in self._other_episodes[part].values() for trial in each]
                 context.blocks.want(stage, trials, keep_frames=self._policy is stage.actor)
 
-    def jobs(self) -> tuple[Mapping[str, Job], list[Job]]:
+    def jobs(self) -> tuple[Mapping[str, Job], list[Path]]:
         context, design = self._context, self._design
         readings, inputs = context.replays.readings(self._policy, design.episodes, self._captures)
         findings = {"progress": self._level_1(readings, inputs)}

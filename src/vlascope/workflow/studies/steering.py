@@ -23,7 +23,7 @@ class SteeringPlan:
             self._stage.actor, design.episodes, [each for target in targets.values() for each in target.sites]
         )
 
-    def jobs(self) -> tuple[dict[str, Job], list[Job]]:
+    def jobs(self) -> tuple[dict[str, Job], list[Path]]:
         context, design, stage = self._context, self._design, self._stage
         setup, trials = stage.setup, stage.sample.trials("original", design.episodes)
         planned = [
@@ -67,15 +67,12 @@ class SteeringPlan:
         )
         results = {"offline": offline.output, "closed_loop": closed_loop.output, "store": paths.STORE}
         findings = context.findings("steering", [offline, closed_loop], design=design, world=setup.world, **results)
-        videos = context.jobs.add(
-            at(paths.VIDEOS, experiment=context.experiment.name, study="steering"),
+        videos = context.film(
+            "steering",
             "vlascope.studies.steering.video:film",
             [findings],
-            world=setup.world,
             findings=findings.output,
-            view=context.video_view(),
             store=paths.STORE,
-            machine=context.machine,
         )
         return {"steering": findings}, [videos]
 

@@ -15,6 +15,7 @@ class Crafter(Arena):
     max_steps: int = 40
 
     name = "crafter"
+    step_seconds = 0.0005  # for estimates
     packages = ("crafter",)
 
     def __post_init__(self) -> None:

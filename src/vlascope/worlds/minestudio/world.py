@@ -14,6 +14,7 @@ class MineStudio(Arena):
     engine: str | None = field(default=None, compare=False)  # the folder that holds engine/; else $MINESTUDIO_DIR
 
     name = environment = "minestudio"
+    step_seconds = 0.04  # for estimates
     packages = ("minestudio",)
 
     def __post_init__(self) -> None:

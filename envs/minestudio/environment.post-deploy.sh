@@ -1,0 +1,2 @@
+#!/bin/sh
+exec sh "$VLASCOPE_ROOT/envs/minestudio/install.sh" python

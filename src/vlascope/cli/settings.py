@@ -1,0 +1,26 @@
+"""Reads config as Snakemake does."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from snakemake.cli import parse_config
+from snakemake.common.configfile import load_configfile
+from snakemake.utils import update_config
+from snakemake_interface_common.exceptions import WorkflowError
+
+from vlascope.errors import ConfigError
+from vlascope.workflow.config import with_defaults
+from vlascope.workflow.environments import ENVS
+
+DEFAULTS = Path("config", "config.yaml")
+
+
+def read_config(files: Sequence[str], pairs: Sequence[str]) -> dict[str, Any]:
+    overrides: dict[str, Any] = {}
+    try:
+        for part in (*map(load_configfile, files), parse_config(pairs)):
+            update_config(overrides, part)
+    except (OSError, ValueError, WorkflowError) as error:
+        raise ConfigError(str(error)) from error
+    return with_defaults(overrides, DEFAULTS if DEFAULTS.is_file() else ENVS.parent / DEFAULTS)
