@@ -37,7 +37,7 @@ test: env
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-lerobot: env env-lerobot
 	$(LEROBOT)/bin/python -m pytest tests_lerobot/adapters tests/policies/test_backbones.py

@@ -1,3 +1,5 @@
+import dataclasses
+import functools
 import json
 import shutil
 
@@ -5,12 +7,14 @@ import numpy as np
 import pytest
 import torch
 from support import tiny
-from support.contract import QUERIES, ActorContract, edited, openvla_words
+from support.contract import INSTRUCTIONS, QUERIES, ActorContract, assert_close, edited, openvla_words, pushes
 from support.oracles import OPENVLA, needs_openvla
+from torch._dynamo.testing import CompileCounterWithBackend
 
 import vlascope
 from vlascope import Prompt, Site
 from vlascope.errors import CheckpointError
+from vlascope.policies.openvla import causal, network
 from vlascope.policies.openvla.network import Prismatic, released_name
 from vlascope.policies.policy import as_queries
 from vlascope.taps.hooks import Hooks
@@ -55,7 +59,9 @@ def test_the_full_size_model_has_the_released_keys_and_shapes():
 def test_cached_batched_decoding_equals_transformers_on_the_whole_sequence(policy):
     adapter, tokens = policy.adapter, policy.respond(QUERIES).tokens
     for query, generated in zip(QUERIES, torch.tensor(tokens), strict=True):
-        prefix, _ = adapter.network.assemble(*adapter.encode([query], adapter.prompt_length(query.prompt)), Hooks())
+        prefix, _ = adapter.network.assemble(
+            *adapter.encode([query], adapter.prompt_length(query.prompt), Hooks()), Hooks()
+        )
         sequence = torch.cat([prefix, adapter.network.embed(generated[None, :-1])], dim=1)
         logits = adapter.network.language_model(inputs_embeds=sequence).logits
         assert logits[0, -7:].argmax(dim=-1).tolist() == generated.tolist()
@@ -67,6 +73,41 @@ def test_a_sweep_at_the_last_token_runs_no_earlier_token_again(policy):
     with mlp.register_forward_hook(lambda _module, _inputs, output: lengths.append(output.shape[1])):
         vlascope.sweep(policy, [edited(QUERIES, edit)] * 4)
     assert [length > 1 for length in lengths] == [True] + [False] * 4 * 7
+
+
+def test_several_prompts_share_the_image_and_stop_at_the_last_site(policy):
+    sites, lengths = [Site("backbone", 1, "last"), Site("backbone", 0, "all"), Site("vision_dino", 1, "image")], []
+    variants = [[dataclasses.replace(query, prompt=Prompt(text)) for query in QUERIES] for text in INSTRUCTIONS]
+    apart = [policy.capture(queries, sites) for queries in variants]
+    first, _, last = (block.mlp for block in policy.adapter.network.language_model.model.layers)
+    with (
+        first.register_forward_hook(lambda _module, _inputs, output: lengths.append(output.shape[1])),
+        last.register_forward_hook(lambda *_: pytest.fail("It went on past the last site.")),
+    ):
+        together = policy.capture_prompts(variants, sites)
+    assert lengths == [37] + [lengths[1]] * 3
+    for found, expected in zip(together, apart, strict=True):
+        for site in sites:
+            assert_close(found[site], expected[site])
+
+
+def test_hooks_act_and_read_when_the_blocks_were_compiled_without_them(policy, monkeypatch):
+    queries, sites = (
+        edited(QUERIES, *pushes(policy)),
+        [Site("backbone", 2, "all"), Site("backbone", 1, "action", "decode3")],
+    )
+    expected, plain = (policy.respond(queries).actions, policy.capture(queries, sites)), policy.respond(QUERIES).actions
+    backend = CompileCounterWithBackend("aot_eager")
+    compile_once = functools.cache(functools.partial(torch.compile, backend=backend, dynamic=False, fullgraph=True))
+    for module in (causal, network):
+        monkeypatch.setattr(module, "for_size", lambda function, _: compile_once(function))
+    np.testing.assert_array_equal(policy.respond(QUERIES).actions, plain)
+    graphs = backend.frame_count
+    np.testing.assert_array_equal(policy.respond(queries).actions, expected[0])
+    assert np.abs(expected[0] - plain).max() > 0
+    for site, mean in policy.capture(queries, sites).items():
+        assert_close(mean, expected[1][site])
+    assert backend.frame_count == graphs == 6  # two towers, two for the image, the prompt and a generated token
 
 
 def test_image_tokens_cannot_depend_on_the_instruction(policy):

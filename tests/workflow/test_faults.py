@@ -97,7 +97,7 @@ def test_an_interrupted_extraction_goes_on_from_its_last_shard(tmp_path, monkeyp
     rollout, extraction = jobs(config(tmp_path))
     execute(rollout)
     with monkeypatch.context() as patch:
-        patch.setattr(Policy, "capture", failing_after(40, Policy.capture, KeyboardInterrupt()))
+        patch.setattr(Policy, "capture_prompts", failing_after(40, Policy.capture_prompts, KeyboardInterrupt()))
         with pytest.raises(KeyboardInterrupt):
             execute(extraction)
     assert not extraction.output.exists()

@@ -10,17 +10,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from vlascope.engine.loading import load_subject, provenance
+from vlascope.engine.loading import batch_rows, load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.progress import progress_bar
 from vlascope.engine.queries import all_coordinates, episode_ids, frames_for, recorded_queries
 from vlascope.engine.trials import Subject
 from vlascope.policies.policy import Policy
-from vlascope.policies.protocol import Prompt
+from vlascope.policies.protocol import Prompt, Query
 from vlascope.store.activations import ActivationWriter
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.shelf import Shelf
-from vlascope.taps.sites import Capture
+from vlascope.taps.sites import Capture, Site
 from vlascope.worlds.protocol import View, World
 
 Item = TypeVar("Item")
@@ -126,13 +126,11 @@ class Replay:
                 count(steps[episode])
 
         def write(episode: Mapping[Name, np.ndarray]) -> None:
-            for name, writer in writers.items():
-                writer.append(episode[name])
+            deque(threads.map(lambda name: writers[name].append(episode[name]), writers), maxlen=0)
 
-        with progress_bar("Frames", sum(steps.values())) as count:
+        with progress_bar("Frames", sum(steps.values())) as count, ThreadPoolExecutor(self.machine.cores) as threads:
             deque(_in_background(write, rows(count), ahead=1), maxlen=0)
-        for writer in writers.values():
-            writer.close()
+            deque(threads.map(ActivationWriter.close, writers.values()), maxlen=0)
         return sum(missing.values()) * len(prompts), origins
 
     def _captured(self, ids: Sequence[str], prompts: Prompts, view: View | None) -> Iterator[Mapping[Name, np.ndarray]]:
@@ -141,21 +139,26 @@ class Replay:
         assert policy
         sites = {capture: capture.sites(policy.checkpoint.streams) for capture in self.captures}
         every_prompt = [prompt for own in prompts.values() for prompt in own.values()]
-        shape = policy.shape_for(self.machine.rows(policy.device, cheap_rows=True), every_prompt)
+        shape = policy.shape_for(batch_rows(policy, self.machine, replays=True), every_prompt)
 
-        def read(episode: str) -> list[list[Any]]:
-            queries = recorded_queries(self.store, episode, view, Prompt(""), memory)
+        def read(episode: str) -> list[list[Query]]:
+            queries = map(policy.prepared, recorded_queries(self.store, episode, view, Prompt(""), memory))
             return [[replace(query, prompt=own[episode]) for own in prompts.values()] for query in queries]
 
+        def capture(batch: Sequence[Sequence[Query]]) -> list[dict[Site, np.ndarray]]:
+            return policy.capture_prompts([*zip(*batch, strict=True)], [*itertools.chain(*sites.values())], shape)
+
         steps = itertools.chain.from_iterable(_in_background(read, ids))
-        while batch := [*itertools.islice(steps, shape.rows)]:
-            by_kind = policy.capture_prompts([*zip(*batch, strict=True)], [*itertools.chain(*sites.values())], shape)
+        batches = iter(lambda: [*itertools.islice(steps, shape.rows)], [])
+        for by_kind in _in_background(capture, batches, ahead=2):
             stacked = {
                 (kind, capture): np.stack([means[site] for site in own], axis=1)
                 for kind, means in zip(prompts, by_kind, strict=True)
                 for capture, own in sites.items()
             }
-            yield from ({name: rows[row] for name, rows in stacked.items()} for row in range(len(batch)))
+            yield from (
+                {name: rows[row] for name, rows in stacked.items()} for row in range(len(next(iter(stacked.values()))))
+            )
 
 
 def _in_background(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 4) -> Iterator[Result]:

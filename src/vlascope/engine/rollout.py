@@ -12,18 +12,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from vlascope.engine.batcher import Batcher
-from vlascope.engine.loading import load_subject, provenance
+from vlascope.engine.batcher import Answer, Batcher
+from vlascope.engine.loading import batch_rows, load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.play import Row, stack_by_name
 from vlascope.engine.progress import progress_bar
 from vlascope.engine.trials import Setup, Trial
 from vlascope.engine.workers import Workers
 from vlascope.policies.policy import Policy
-from vlascope.policies.protocol import BatchShape
+from vlascope.policies.protocol import BatchShape, Query
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.manifests import write_manifest
-from vlascope.taps.sites import writes_verbs
 from vlascope.worlds.protocol import ExternalWorld, stored_view
 
 log = logging.getLogger(__name__)
@@ -71,13 +70,16 @@ def roll_out(
     batcher = Batcher(rows)
     queue, queue_lock = iter(trials), threading.Lock()
 
+    def ask(query: Query) -> Answer:
+        return batcher.ask(policy.prepared(query))
+
     def next_trial() -> Trial | None:
         with queue_lock:
             return next(queue, None)
 
     def work(number: int, count: Callable[[int], None]) -> None:
         physics, painter = (pool[number % len(pool)] for pool in (workers.physics, workers.painters))
-        row = Row(number, physics, painter, view, setup.world.step_limit, [*setup.world.motion], batcher.ask)
+        row = Row(number, physics, painter, view, setup.world.step_limit, [*setup.world.motion], ask)
         try:
             for trial in iter(next_trial, None):
                 record, frames = row.play(trial, origin)
@@ -104,9 +106,7 @@ def roll_out(
 
 def _batch_shape(policy: Policy, machine: Machine, episodes: Mapping[Trial, str], store: EpisodeStore) -> BatchShape:
     """A resumed block goes on at the shape that it began with, unless config or a full GPU asks for another."""
-    # A policy that writes its reply spends its time on many small passes, which more rows hardly slow.
-    rows = machine.rows(policy.device, cheap_rows=writes_verbs(policy.checkpoint.streams))
-    shape = policy.shape_for(rows, (trial.prompt for trial in episodes))
+    shape = policy.shape_for(batch_rows(policy, machine), (trial.prompt for trial in episodes))
     finished = next((episode for episode in episodes.values() if episode in store), None)
     if finished and not (machine.batch or machine.halvings):
         earlier = store.read(finished).provenance

@@ -20,6 +20,7 @@ class Swept:
     strays: np.ndarray  # [variant, query]
     readings: np.ndarray  # [variant, query, reader] its weights times its site's mean
     carried: np.ndarray  # the same weights times the edits' own change, as the skip path would bring it there
+    tokens: np.ndarray  # [variant, query, token]
     stated: Mapping[str, np.ndarray]  # [variant, query] what a policy that writes its reply said
 
 
@@ -52,10 +53,21 @@ def sweep(
                 ]
                 own = [reading[row] for reading in readings]
                 stated = {name: values[row] for name, values in response.stated.items()}
-                collected.append((response.actions[row], intended, landed, response.strays[row], own, carried, stated))
+                collected.append(
+                    (
+                        response.actions[row],
+                        intended,
+                        landed,
+                        response.strays[row],
+                        own,
+                        carried,
+                        response.tokens[row],
+                        stated,
+                    )
+                )
             count(len(response.actions))
-    actions, intended, landed, strays, read, passed, said = (
-        np.array([[row[field] for row in variant] for variant in results]) for field in range(7)
+    actions, intended, landed, strays, read, passed, tokens, said = (
+        np.array([[row[field] for row in variant] for variant in results]) for field in range(8)
     )
     stated = {name: np.array([[row[name] for row in variant] for variant in said]) for name in said[0, 0]}
-    return Swept(actions, intended, landed, strays, read, passed, stated)
+    return Swept(actions, intended, landed, strays, read, passed, tokens, stated)

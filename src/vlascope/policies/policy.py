@@ -1,8 +1,9 @@
 """A loaded policy: one family's adapter, with the padding and the checks that all families share."""
 
+import contextlib
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -17,7 +18,7 @@ from vlascope.policies.sources import Locator, download_weights
 from vlascope.policies.spec import DType, PolicySpec
 from vlascope.taps.editing import edit_taps
 from vlascope.taps.edits import Edit, History
-from vlascope.taps.hooks import Hooks, Tap, Tape
+from vlascope.taps.hooks import Hooks, Served, Tap, Tape
 from vlascope.taps.readers import MeanTap, TokenTap
 from vlascope.taps.sites import Site, check_editable, check_site, writes_verbs
 from vlascope.worlds.protocol import EpisodeKey, Observation
@@ -28,6 +29,7 @@ class Policy:
     checkpoint: Checkpoint
     adapter: Adapter
     device: str
+    _checked: set[tuple[Site, ...]] = field(default_factory=set, repr=False)
 
     @classmethod
     def load(cls, checkpoint: Checkpoint, statistics: str | None, device: str, dtype: DType) -> "Policy":
@@ -79,22 +81,31 @@ class Policy:
     def capture(
         self, queries: Sequence[Query], sites: Sequence[Site], shape: BatchShape | None = None
     ) -> dict[Site, np.ndarray]:
-        taps = [MeanTap(site) for site in sites]
-        self.respond(queries, taps, shape)
-        means = {tap.site: tap.mean[: len(queries)].cpu().numpy() for tap in taps}
-        for site, mean in means.items():
-            for row in np.flatnonzero(~np.isfinite(mean).all(axis=1)).tolist():
-                raise TapError(
-                    f"The mean at {site} is not finite under the prompt {queries[row].prompt.text!r}. "
-                    "Either that prompt has no such tokens, or the activations overflowed."
-                )
-        return means
+        return self.capture_prompts([queries], sites, shape)[0]
 
     def capture_prompts(
-        self, variants: Sequence[Sequence[Query]], sites: Sequence[Site], shape: BatchShape
+        self, variants: Sequence[Sequence[Query]], sites: Sequence[Site], shape: BatchShape | None = None
     ) -> list[dict[Site, np.ndarray]]:
-        """Each variant lists the same observations, under prompts of its own."""
-        return [self.capture(queries, sites, shape) for queries in variants]
+        """Each variant lists the same observations under prompts of its own. What they share is computed once."""
+        shape = shape or self.shape_for(len(variants[0]), (query.prompt for each in variants for query in each))
+        frames_tape, on_device = Tape() if len(variants) > 1 else None, []
+        for queries in variants:
+            taps = [MeanTap(site) for site in sites]
+            # Only a whole pass shows that each hook fires once. Later ones end at the last site.
+            only_reads = tuple(sites) in self._checked and not any(query.edits for query in queries)
+            with contextlib.suppress(Served):
+                self.respond(queries, taps, shape, frames_tape=frames_tape, only_reads=only_reads)
+            self._checked.add(tuple(sites))
+            on_device.append([tap.mean[: len(queries)] for tap in taps])
+        found = [{site: mean.cpu().numpy() for site, mean in zip(sites, means, strict=True)} for means in on_device]
+        for queries, means in zip(variants, found, strict=True):
+            for site, mean in means.items():
+                for row in np.flatnonzero(~np.isfinite(mean).all(axis=1)).tolist():
+                    raise TapError(
+                        f"The mean at {site} is not finite under the prompt {queries[row].prompt.text!r}. "
+                        "Either that prompt has no such tokens, or the activations overflowed."
+                    )
+        return found
 
     def donor_tokens(
         self, queries: Sequence[Query], sites: Sequence[Site], rows: int = 16
@@ -114,6 +125,7 @@ class Policy:
         taps: Sequence[Tap] = (),
         shape: BatchShape | None = None,
         tape: Tape | None = None,
+        **reuse: Any,
     ) -> Response:
         """A `tape` may be passed again only with the same queries, whatever their edits, at the same shape."""
         for tap in taps:
@@ -127,7 +139,7 @@ class Policy:
         rows = len(queries)
         shape = shape or self.shape_for(rows, (query.prompt for query in queries))
         editors = [edit_taps(row, query.edits, query.history) for row, query in enumerate(queries)]
-        hooks = Hooks(taps, itertools.chain(*editors), tape)
+        hooks = Hooks(taps, itertools.chain(*editors), tape, **reuse)
         with torch.inference_mode():
             padded = [*queries, *[queries[0]] * (shape.rows - rows)]
             response = self.adapter.respond(padded, shape.prompt_tokens, hooks)
@@ -137,6 +149,11 @@ class Policy:
         landings = [tuple(tap.landing() for tap in of_row) for of_row in editors]
         stated = {name: values[:rows] for name, values in response.stated.items()}
         return Response(response.actions[:rows], response.tokens[:rows], response.strays[:rows], landings, stated)
+
+    def prepared(self, query: Query) -> Query:
+        """With the work on the CPU done that a GPU would otherwise wait for. Any thread may call it."""
+        prepare = getattr(self.adapter, "prepare", None)
+        return replace(query, prepared=prepare(query.observation)) if prepare else query
 
     def _require_actions(self) -> None:
         if not self.checkpoint.acts:

@@ -5,7 +5,7 @@ A `Checkpoint` is a light description that planning can read. Its `Adapter` hold
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Query:
     edits: tuple[Edit, ...] = ()
     history: History = History()  # noqa: RUF009 (frozen)
     reply: str | None = None  # one that was recorded, for a policy to read again in place of writing its own
+    prepared: Any = None  # what an adapter's optional `prepare(observation)` gave, on another thread
 
 
 @dataclass(frozen=True)

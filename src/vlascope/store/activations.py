@@ -1,5 +1,6 @@
 """Activation datasets: chunked by layer, sharded by step, and readable with plain `xarray.open_zarr`."""
 
+import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from vlascope.errors import StoreError
 
 FORMAT_VERSION = 1
 SHARD_STEPS = 256
+_ONE_AT_A_TIME = threading.Lock()  # the filters of warnings are shared by all threads
 
 
 class ActivationWriter:
@@ -86,6 +88,6 @@ def save_dataset(dataset: xr.Dataset, path: Path) -> None:
 
 
 def _consolidate(path: Path) -> None:
-    with warnings.catch_warnings():
+    with _ONE_AT_A_TIME, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")  # optional in Zarr 3; xarray warns without it
         zarr.consolidate_metadata(path)

@@ -60,7 +60,7 @@ def blocks_of(tower: nn.Module) -> list[nn.Module]:
 
 
 @contextlib.contextmanager
-def remembered(hooks: Hooks, modules: Sequence[nn.Module]) -> Iterator[None]:
+def remembered(hooks: Hooks, modules: Sequence[nn.Module], of_frames: bool = False) -> Iterator[None]:
     """Let the tape stand in for these modules, which must have no side effects, until an edit has acted."""
     calls: Counter[int] = Counter()
 
@@ -68,11 +68,12 @@ def remembered(hooks: Hooks, modules: Sequence[nn.Module]) -> Iterator[None]:
         def recall(*arguments: Any, **named: Any) -> Tensor:
             calls[number] += 1
             # A copy, because callers add to their results in place.
-            return hooks.remember((number, calls[number]), lambda: forward(*arguments, **named)).clone()
+            key = of_frames, number, calls[number]
+            return hooks.remember(key, lambda: forward(*arguments, **named), of_frames=of_frames).clone()
 
         return recall
 
     with contextlib.ExitStack() as patches:
-        for number, module in enumerate(modules if hooks.tape is not None else ()):
+        for number, module in enumerate(modules if hooks.tape_for(of_frames) is not None else ()):
             patches.enter_context(mock.patch.object(module, "forward", stand_in(number, module.forward)))
         yield

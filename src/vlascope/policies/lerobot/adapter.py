@@ -43,9 +43,9 @@ class LeRobotAdapter:
         self._backbone, self._expert = (
             [*(block.input_layernorm for block in stack.layers[1:]), stack.norm] for stack in stacks
         )
-        # Nearly all of the arithmetic. The attention between them fills LeRobot's cache, so it always runs.
+        # With the tower, nearly all of the arithmetic. The attention fills LeRobot's cache, so it always runs.
         blocks = [block for stack in stacks for block in stack.layers]
-        self._costly = [*blocks_of(self._tower), *(block.mlp for block in blocks)]
+        self._costly = [block.mlp for block in blocks]
         self._costly += [getattr(block.self_attn, f"{part}_proj") for block in blocks for part in "qkvo"]
 
     def prompt_length(self, prompt: Prompt) -> int:  # noqa: ARG002 (pi0.5's changes with the state)
@@ -134,6 +134,7 @@ class LeRobotAdapter:
 
         with (
             mock.patch.object(model, "embed_prefix", embed_together),
+            remembered(hooks, blocks_of(self._tower), of_frames=True),
             remembered(hooks, self._costly),
             attached(hooks, "vision", blocks_of(self._tower), tower_masks, rows),
             attached(hooks, "backbone", self._backbone, lambda _: prefix_masks, rows, at_input=True),

@@ -1,5 +1,6 @@
 """Qwen2-VL's language blocks over a cache in which each row goes at its own pace."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
-from transformers import AttentionInterface
+from transformers import AttentionInterface, Qwen2VLTextModel
 
-from vlascope.policies.blocks import CACHE_ARGUMENT
-
+# transformers renamed this argument, and a block silently ignores one that it does not know.
+CACHE_ARGUMENT = "cache" if "cache" in inspect.signature(Qwen2VLTextModel.forward).parameters else "past_key_values"
 ATTENTION = "vlascope_grouped"
 Visit = Callable[[int, Tensor], Tensor]  # sees each block's output, and returns what goes on
 

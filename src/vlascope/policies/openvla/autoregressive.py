@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from vlascope.errors import CheckpointError
 from vlascope.policies.openvla import scaling
-from vlascope.policies.openvla.attention import Past
+from vlascope.policies.openvla.causal import CausalPasses
 from vlascope.policies.openvla.checkpoint import DECODE_PHASES, OpenVLACheckpoint
 from vlascope.policies.openvla.frontend import Frontend
-from vlascope.policies.openvla.network import Pass
 from vlascope.policies.protocol import Query, Response
 from vlascope.policies.spec import DType
 from vlascope.taps.hooks import Hooks
@@ -28,19 +26,19 @@ class OpenVLAAdapter(Frontend):
         self._vocabulary = config["text_config"]["vocab_size"] - config["pad_to_multiple_of"]
 
     def respond(self, queries: Sequence[Query], prompt_tokens: int, hooks: Hooks) -> Response:
-        pixels, prompt = hooks.remember("inputs", lambda: self.encode(queries, prompt_tokens))
+        pixels, prompt = self.encode(queries, prompt_tokens, hooks)
         hidden, masks = self.network.assemble(pixels, prompt, hooks)
-        present, past = masks["all"], Past()
-        positions = present.cumsum(dim=1) - 1
-        causal = full(hidden.shape[1], hidden.shape[1], self.device).tril()
-        step = Pass("prefill", hidden, positions, present[:, None] & causal, masks | {"action": masks["last"]})
-        tokens = [self._next_token(self.network.think(step, hooks, past))]
-        one = full(len(queries), 1, self.device)
+        llama, shared = self.network.language_model, hidden.shape[1] - prompt_tokens
+        passes = CausalPasses(llama.model, hooks, masks["all"], shared, len(DECODE_PHASES))
+        masks, tokens, finite = masks | {"action": masks["last"]}, [], []
         # Always seven: upstream would stop at an early end token, and then read part of the prompt as the action.
-        for phase in DECODE_PHASES:
-            present, positions = torch.cat([present, one], dim=1), positions[:, -1:] + 1
-            step = Pass(phase, self.network.embed(tokens[-1]), positions, present[:, None], {"action": one})
-            tokens.append(self._next_token(self.network.think(step, hooks, past)))
+        for phase in ("prefill", *DECODE_PHASES):
+            logits = llama.lm_head(llama.model.norm(passes.run(phase, hidden, masks)))
+            tokens.append(logits.argmax(dim=-1))
+            finite.append(logits.isfinite().all())  # looked at last, so that the GPU never waits for this loop
+            hidden, masks = self.network.embed(tokens[-1]), {"action": full(len(queries), 1, self.device)}
+        if not torch.stack(finite).all():  # an argmax over NaN would pass for a token
+            raise CheckpointError(f"{self._checkpoint.spec.name} gave logits that are not finite.")
         return self.decode(torch.cat(tokens, dim=1).cpu().numpy())
 
     def decode(self, tokens: np.ndarray) -> Response:
@@ -50,10 +48,3 @@ class OpenVLAAdapter(Frontend):
         values = ((edges[:-1] + edges[1:]) / 2)[bins.clip(0, self._bins - 2)]
         strays = ((bins < 0) | (bins >= self._bins)).sum(axis=1)
         return Response(scaling.simulator_actions(values, self._statistics)[:, None], tokens, strays)
-
-    def _next_token(self, hidden: Tensor) -> Tensor:
-        llama = self.network.language_model
-        logits = llama.lm_head(llama.model.norm(hidden[:, -1:]))
-        if not logits.isfinite().all():  # an argmax over NaN would pass for a token
-            raise CheckpointError(f"{self._checkpoint.spec.name} gave logits that are not finite.")
-        return logits.argmax(dim=-1)

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
@@ -15,6 +16,8 @@ from vlascope.policies.openvla.network import Prismatic, timm_name
 from vlascope.policies.openvla.prompts import PromptEncoder, PromptTokens
 from vlascope.policies.protocol import Prompt, Query
 from vlascope.policies.spec import DType
+from vlascope.taps.hooks import Hooks
+from vlascope.worlds.protocol import Observation
 
 
 class Frontend:
@@ -45,11 +48,17 @@ class Frontend:
     def prompt_length(self, prompt: Prompt) -> int:
         return len(self.encoder.encode(prompt)[0])
 
-    def encode(self, queries: Sequence[Query], prompt_tokens: int) -> tuple[Tensor, PromptTokens]:
+    def prepare(self, observation: Observation) -> list[np.ndarray]:
+        return [images.through_jpeg(inputs.frame(observation, camera)) for camera in self._checkpoint.view.cameras]
+
+    def encode(self, queries: Sequence[Query], prompt_tokens: int, hooks: Hooks) -> tuple[Tensor, PromptTokens]:
+        prompts = [query.prompt for query in queries]
+        prompt = hooks.remember("prompt", lambda: self.encoder.batch(prompts, prompt_tokens, self.device))
+        return hooks.remember("pixels", lambda: self._pixels(queries), of_frames=True), prompt
+
+    def _pixels(self, queries: Sequence[Query]) -> Tensor:
         cameras = self._checkpoint.view.cameras
-        frames = [inputs.frame(query.observation, camera) for query in queries for camera in cameras]
-        levels = images.centre_crop(images.shrink(frames, self._checkpoint.config["image_sizes"][0], self.device))
+        frames = [frame for query in queries for frame in query.prepared or self.prepare(query.observation)]
+        levels = images.centre_crop(images.resize(frames, self._checkpoint.config["image_sizes"][0], self.device))
         pixels = images.standardise(levels, self._pixel_statistics).unflatten(0, (len(queries), len(cameras)))
-        return pixels.to(self.dtype), self.encoder.batch(
-            [query.prompt for query in queries], prompt_tokens, self.device
-        )
+        return pixels.to(self.dtype)

@@ -16,9 +16,13 @@ CROP_SIDE = 0.9**0.5  # the centre crop keeps 90% of the area
 
 def shrink(frames: Sequence[np.ndarray], size: int, device: str = "cpu") -> Tensor:
     """Frames passed through JPEG and resized: [frame, channel, y, x] levels in float32."""
+    return resize([*map(through_jpeg, frames)], size, device)
+
+
+def resize(frames: Sequence[np.ndarray], size: int, device: str) -> Tensor:
     if len({frame.shape for frame in frames}) > 1:  # a robot's cameras may differ
-        return torch.cat([shrink([frame], size, device) for frame in frames])
-    decoded = torch.from_numpy(np.stack([_through_jpeg(frame) for frame in frames]))
+        return torch.cat([resize([frame], size, device) for frame in frames])
+    decoded = torch.from_numpy(np.stack(frames))
     levels = decoded.to(device).permute(0, 3, 1, 2).float()
     down, across = (_lanczos_weights(side, size, device) for side in levels.shape[2:])
     return (down @ levels @ across.T).round().clamp(0, 255)
@@ -48,7 +52,7 @@ def standardise(levels: Tensor, statistics: Tensor) -> Tensor:
     return (levels.unsqueeze(-4) / 255 - mean) / deviation
 
 
-def _through_jpeg(frame: np.ndarray) -> np.ndarray:
+def through_jpeg(frame: np.ndarray) -> np.ndarray:
     # Only this encoder with this decoder gives TensorFlow's pixels.
     encoded = io.BytesIO()
     Image.fromarray(frame).save(encoded, "JPEG", quality=95, subsampling=2)

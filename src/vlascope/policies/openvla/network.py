@@ -4,7 +4,6 @@ import functools
 import re
 from collections import OrderedDict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import timm
@@ -12,24 +11,12 @@ import torch
 from torch import Tensor, nn
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from vlascope.policies.blocks import CACHE_ARGUMENT
 from vlascope.policies.inputs import LIBERO_CAMERAS
-from vlascope.policies.openvla.attention import Past
 from vlascope.policies.openvla.checkpoint import TOWERS, tower_overrides
+from vlascope.policies.openvla.llama import for_size, tower_block
 from vlascope.policies.openvla.prompts import PromptTokens
 from vlascope.taps.hooks import Hooks
 from vlascope.taps.masks import full, last_of, placed, span_masks
-
-
-@dataclass(frozen=True)
-class Pass:
-    """One pass of the language blocks."""
-
-    phase: str
-    hidden: Tensor  # [row, token, hidden]
-    positions: Tensor  # [row, token]
-    visible: Tensor  # [row, token or 1, key]
-    masks: Mapping[str, Tensor]
 
 
 class Prismatic(nn.Module):
@@ -81,56 +68,24 @@ class Prismatic(nn.Module):
         masks |= {"instruction": placed(prompt.instruction, start, length), "last": last_of(masks["prompt"])}
         return torch.cat([*parts.values()], dim=1), masks
 
-    def think(self, step: Pass, hooks: Hooks, past: Past | None = None) -> Tensor:
-        """The language blocks, before the final norm. A pass that has a `past` is causal."""
-        llama, hidden, length = self.language_model.model, step.hidden, step.hidden.shape[1]
-        rotation = llama.rotary_emb(hidden, step.positions)
-
-        def run(layer: int, tokens: Tensor, start: int, stop: int) -> tuple[Tensor, Any]:
-            seen = step.visible.shape[-1] - (length - stop)
-            output = llama.layers[layer](
-                tokens[:, start:stop],
-                attention_mask=step.visible[:, None, start:stop, :seen],
-                position_embeddings=tuple(part[:, start:stop] for part in rotation),
-                **{CACHE_ARGUMENT: past},
-            )
-            return output, past and past.layers[layer]
-
-        # The tokens before an edit cannot see it, so a sweep runs them apart, once.
-        split = hooks.untouched_tokens("backbone", step.phase, step.masks) if past else 0
-        spans = [(0, split), (split, length)] if split else [(0, length)]
-        for layer in range(len(llama.layers)):
-            outputs = []
-            for span in spans:
-                compute = functools.partial(run, layer, hidden, *span)
-                output, pair = hooks.remember((step.phase, layer, span), compute, out_of_reach=span[1] == split)
-                outputs.append(output)
-                if past:
-                    past.layers[layer] = pair
-            hidden = hooks("backbone", layer, step.phase, torch.cat(outputs, dim=1) if split else output, step.masks)
-        return hidden
-
     def _see(self, pixels: Tensor, hooks: Hooks) -> Tensor:
         """[row, camera, tower, channel, y, x] inputs to [row, camera, patch, hidden] embeddings."""
         rows, cameras = pixels.shape[:2]
-        features = []
+        features, remember = [], functools.partial(hooks.remember, of_frames=True)
         for index, (stream, name) in enumerate(TOWERS.items()):
             tower = self.vision_backbone[name]
-            hidden = hooks.remember(stream, functools.partial(_patches, tower, pixels[:, :, index].flatten(0, 1)))
+            hidden = remember(stream, functools.partial(_patches, tower, pixels[:, :, index].flatten(0, 1)))
             prefix, spans = tower.num_prefix_tokens, {}
             for camera in [*LIBERO_CAMERAS][:cameras]:
                 spans[f"before {camera}"] = full(rows, prefix, pixels.device)
                 spans[camera] = full(rows, hidden.shape[1] - prefix, pixels.device)
             masks = span_masks(spans, LIBERO_CAMERAS)
             for layer, block in enumerate(tower.blocks[:-1]):
-                by_row = hooks.remember((stream, layer), functools.partial(block, hidden)).reshape(
-                    rows, -1, hidden.shape[-1]
-                )
+                output = remember((stream, layer), functools.partial(for_size(tower_block, hidden), block, hidden))
+                by_row = output.reshape(rows, -1, hidden.shape[-1])
                 hidden = hooks(stream, layer, "prefill", by_row, masks).reshape(hidden.shape)
             features.append(hidden[:, prefix:])
-        return hooks.remember("projector", lambda: self.projector(torch.cat(features, dim=-1))).unflatten(
-            0, (rows, cameras)
-        )
+        return remember("projector", lambda: self.projector(torch.cat(features, dim=-1))).unflatten(0, (rows, cameras))
 
 
 def _patches(tower: Any, pixels: Tensor) -> Tensor:

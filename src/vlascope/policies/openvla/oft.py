@@ -1,5 +1,6 @@
 """OpenVLA-OFT: two cameras and the robot's state in, a chunk of continuous actions out, in one bidirectional pass."""
 
+import functools
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +15,8 @@ from vlascope.policies.inputs import robot_state
 from vlascope.policies.openvla import scaling
 from vlascope.policies.openvla.checkpoint import ACTION, CHUNK, OpenVLACheckpoint
 from vlascope.policies.openvla.frontend import Frontend
-from vlascope.policies.openvla.network import Pass, Prismatic, mlp
+from vlascope.policies.openvla.llama import bidirectional_block, for_size
+from vlascope.policies.openvla.network import Prismatic, mlp
 from vlascope.policies.openvla.prompts import PromptTokens
 from vlascope.policies.protocol import Query, Response
 from vlascope.policies.spec import DType
@@ -57,10 +59,12 @@ class OFTNetwork(nn.Module):
         hidden, masks = base.assemble(pixels, prompt, hooks, self.proprio_projector(state)[:, None], tail)
         first = hidden.shape[1] - SLOTS - 2  # upstream reads the actions from one position before each slot
         masks["action"] = placed(full(rows, SLOTS, state.device), first, hidden.shape[1])
-        hidden = base.think(
-            Pass("prefill", hidden, masks["all"].cumsum(dim=1) - 1, masks["all"][:, None], masks), hooks
-        )
-        read_out = base.language_model.model.norm(hidden[:, first : first + SLOTS])
+        llama, present = base.language_model.model, masks["all"]
+        rotation, run = llama.rotary_emb(hidden, present.cumsum(dim=1) - 1), for_size(bidirectional_block, hidden)
+        for layer, block in enumerate(llama.layers):
+            output = hooks.remember(layer, functools.partial(run, block, hidden, rotation, present[:, None, None]))
+            hidden = hooks("backbone", layer, "prefill", output, masks)
+        read_out = llama.norm(hidden[:, first : first + SLOTS])
         return self.action_head(read_out.reshape(rows, CHUNK, -1))
 
 
@@ -82,7 +86,7 @@ class OFTAdapter(Frontend):
             head.to(device, self.dtype).eval().requires_grad_(False)
 
     def respond(self, queries: Sequence[Query], prompt_tokens: int, hooks: Hooks) -> Response:
-        pixels, prompt = hooks.remember("inputs", lambda: self.encode(queries, prompt_tokens))
+        pixels, prompt = self.encode(queries, prompt_tokens, hooks)
         states = np.stack([robot_state(query.observation, STATE) for query in queries])
         state = torch.tensor(scaling.normalise(states, self._statistics["proprio"])).to(self.device, self.dtype)
         outputs = self.network(pixels, state, prompt, hooks).float().cpu().numpy()

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from vlascope.digests import seed_from
-from vlascope.engine.loading import load_subject, provenance
+from vlascope.engine.loading import batch_rows, load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.sweep import sweep
 from vlascope.engine.trials import Subject
@@ -58,7 +58,7 @@ def run_offline(
     policy = load_subject(subject, machine.device, machine.cores)
     view = subject.checkpoint.view
     source, frames = Recorded(world, natural, readings, view, store), Recorded(world, unedited, [], view, store)
-    bench = _Bench(policy, frames, design, machine.rows(policy.device, cheap_rows=True))
+    bench = _Bench(policy, frames, design, batch_rows(policy, machine, replays=True))
     effects, omitted = [], []
     for push in PUSHES.values():
         try:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from vlascope.engine.loading import load_subject, provenance
+from vlascope.engine.loading import batch_rows, load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.sweep import sweep
 from vlascope.engine.trials import Subject
@@ -54,7 +54,7 @@ def inject(
         policy = load_subject(subject, machine.device, threads=machine.cores)
         origins.append(provenance(subject, policy))
         recorded = Recorded(world, episodes, [reading], policy.checkpoint.view, store)
-        rows, single = machine.rows(policy.device, cheap_rows=True), load_probe(contrastive / "probe.npz").site.layer
+        rows, single = batch_rows(policy, machine, replays=True), load_probe(contrastive / "probe.npz").site.layer
         write_tables(output, examine(policy, recorded, probes, single, settings, rows))
     except TooFewEpisodesError as error:
         (output / "untestable.txt").write_text(str(error))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from vlascope.analysis.manifold import fit_manifold
-from vlascope.engine.loading import load_subject, provenance
+from vlascope.engine.loading import batch_rows, load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.trials import Subject
 from vlascope.errors import TooFewEpisodesError
@@ -46,9 +46,7 @@ def run_offline(
     for name, target in design.targets.items():
         (output / name).mkdir(parents=True)
         try:
-            _examine(
-                output / name, name, target, design, recorded, policy, machine.rows(policy.device, cheap_rows=True)
-            )
+            _examine(output / name, name, target, design, recorded, policy, batch_rows(policy, machine, replays=True))
         except TooFewEpisodesError as error:
             (output / name / "untestable.txt").write_text(str(error))
     return {"origins": [provenance(subject, policy)]}

@@ -1,0 +1,138 @@
+"""Closed-loop steps a second in LIBERO, with records and frames on disk.
+
+Random weights never succeed, so every side is given the published ablation's episode lengths, divided by `--shorten`.
+The baselines' resets are not timed, and the lock-step one drops each row as it ends. vlascope's time runs from its
+first batch to its last record, and includes every later reset.
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import numpy as np
+import torch
+
+from benchmarks._openvla import ON_GPU, Bench, check_tokens, loaded
+from benchmarks._stock_libero import StockLibero
+from benchmarks._timing import report, timed
+from vlascope import Add, Edit, EpisodeStore, Site
+from vlascope.engine.loading import batch_rows
+from vlascope.engine.rollout import roll_out
+from vlascope.engine.trials import Trial
+from vlascope.engine.workers import Workers
+from vlascope.policies.policy import Policy
+from vlascope.policies.protocol import Query
+from vlascope.studies.arms import Sample
+from vlascope.worlds.libero.world import Libero
+
+WORLD, CONDITIONS = Libero(), ("original", "blank", "no_prompt", "wrong")
+SUCCESS, SUCCESS_STEPS = 0.85, (75, 220)
+
+
+def trials_of(conditions: Sequence[str], episodes: int, shorten: int) -> list[Trial]:
+    """In the workflow's order."""
+    sample, rng, trials = Sample(WORLD, tuple(range(10)), 0, {}), np.random.default_rng(0), []
+    for condition in conditions:
+        for trial in sample.trials(condition, -(-episodes // (10 * len(conditions)))):
+            succeeds = condition == "original" and rng.random() < SUCCESS
+            steps = int(rng.integers(*SUCCESS_STEPS)) if succeeds else WORLD.step_limit
+            trials.append(dataclasses.replace(trial, horizon=max(steps // shorten, 1)))
+    return sorted(trials, key=lambda trial: trial.key)
+
+
+def ours(bench: Bench, workers: Workers, trials: Sequence[Trial], store: EpisodeStore) -> float:
+    """Milliseconds a step."""
+    policy, batches, respond = bench.policy, [], Policy.respond
+    shape = policy.shape_for(batch_rows(policy, bench.machine), (trial.prompt for trial in trials))
+
+    def noted(*arguments: object, **named: object) -> object:
+        began, response = time.perf_counter(), respond(*arguments, **named)
+        batches.append((began, time.perf_counter()))
+        return response
+
+    with ThreadPoolExecutor(len(workers.physics)) as threads:  # every worker loads the scene
+        starts = [*threads.map(lambda worker: worker.call("start", 0, trials[0].key), workers.physics)]
+    frames = workers.draw(0, [starts[0].pose] * len(workers.painters), policy.checkpoint.view)
+    seen = {camera: shots[0] for camera, shots in frames.items()}
+    policy.respond([Query(seen, trials[0].prompt)], shape=shape)  # compiles
+    with mock.patch.object(Policy, "respond", noted):
+        roll_out(bench.setup(WORLD), policy, shape, workers, trials, store, keep_frames=True)
+    seconds, steps = time.perf_counter() - batches[0][0], sum(trial.horizon for trial in trials)
+    busy = np.diff(batches).sum()
+    print(
+        f"  {steps} steps at {steps / seconds:.1f} a second; batches of {shape.rows} were "
+        f"{steps / len(batches) / shape.rows:.0%} full, took {1000 * busy / len(batches):.0f} ms, and filled "
+        f"{busy / seconds:.0%} of the time",
+        flush=True,
+    )
+    return 1000 * seconds / steps
+
+
+def lock_step(bench: Bench, envs: StockLibero, trials: Sequence[Trial], **options: bool) -> tuple[float, np.ndarray]:
+    """Milliseconds a step for one batch of episodes, and their first queries' tokens."""
+    seen, tokens = envs.send({row: trial.key for row, trial in enumerate(trials)}), []
+    bench.generate([Query(seen[row], trials[row].prompt) for row in seen], **options)
+
+    def play(seen: dict) -> None:
+        while rows := [row for row in seen if len(tokens) < trials[row].horizon]:
+            tokens.append(bench.generate([Query(seen[row], trials[row].prompt) for row in rows], **options))
+            seen = envs.send(dict(zip(rows, bench.policy.adapter.decode(tokens[-1]).actions[:, 0], strict=True)))
+
+    return 1000 * timed(lambda: play(seen))[0] / sum(trial.horizon for trial in trials), tokens[0]
+
+
+def measure(bench: Bench, episodes: int, shorten: int, batches: Sequence[int]) -> dict[str, tuple[float, dict]]:
+    """By workload: our milliseconds a step, and each baseline's."""
+    workloads = {
+        "original arm": trials_of(CONDITIONS[:1], episodes, shorten),
+        "ablation": trials_of(CONDITIONS, episodes, shorten),
+    }
+    edit = Edit(
+        Site("backbone", 3, "last"), Add(np.random.default_rng(0).normal(size=bench.llama.config.hidden_size)), 0.1
+    )
+    steered = [dataclasses.replace(trial, edits=(edit,)) for trial in workloads["original arm"]]
+    stores, costs = {name: EpisodeStore(bench.folder / name) for name in (*workloads, "steered")}, {}
+    torch.set_num_threads(max(1, bench.machine.cores // 2))  # as in a rollout job
+    with Workers(WORLD, bench.machine) as workers:
+        for name, trials in {**workloads, "steered": steered}.items():
+            print(f"vlascope, {name}:")
+            costs[name] = ours(bench, workers, trials, stores[name])
+    print(f"steering costs {costs['steered'] / costs['original arm'] - 1:.1%}")
+    found = {}
+    with contextlib.closing(StockLibero(bench.machine.cores, bench.policy.checkpoint.view.size)) as envs:
+        usual = lock_step(bench, envs, [dataclasses.replace(steered[0], horizon=20)], output_hidden_states=True)[0]
+        for name, trials in workloads.items():
+            baselines = {"the usual loop": usual}
+            for rows in batches:
+                chosen = [trials[place] for place in np.random.default_rng(0).permutation(len(trials))[:rows]]
+                baselines[f"lock-step at batch {rows}"], tokens = lock_step(bench, envs, chosen)
+                if ON_GPU:  # the small shape is shown draft frames, which stock LIBERO cannot draw
+                    check_tokens(
+                        np.array([stores[name].read(bench.setup(WORLD).episode(each)).tokens[0] for each in chosen]),
+                        tokens,
+                    )
+            found[name] = costs[name], baselines
+    return found
+
+
+def options(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument("--episodes", type=int, default=400 if ON_GPU else 20)
+    parser.add_argument("--shorten", type=int, default=15 if ON_GPU else 30)
+    parser.add_argument("--batches", type=int, nargs="+", default=[64] if ON_GPU else [4])
+    return parser
+
+
+def print_results(found: dict[str, tuple[float, dict]]) -> None:
+    for name, (cost, baselines) in found.items():
+        print(f"{name}: {baselines['the usual loop'] / cost:.1f} times the usual loop")
+        report(cost, baselines, "ms a step")
+
+
+if __name__ == "__main__":
+    arguments = options(argparse.ArgumentParser(description=__doc__)).parse_args()
+    with loaded() as opened:
+        print_results(measure(opened, arguments.episodes, arguments.shorten, arguments.batches))

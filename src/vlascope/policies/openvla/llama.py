@@ -1,0 +1,82 @@
+"""A Llama block as plain functions of tensors, which compile once for all layers. The taps stand between the calls."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
+
+Pair = tuple[Tensor, Tensor]
+# Below these, compiling takes longer than it saves.
+COMPILED_ROWS, COMPILED_WIDTH = 16, 1024
+
+
+def opening_block(block: Any, hidden: Tensor, rotation: Pair, room: int) -> tuple[Tensor, Pair]:
+    """Causal, over the first tokens. Their keys and values start a cache with `room` for the tokens that follow."""
+    query, keys, values = _project(block, hidden, rotation)
+    output = _finish(block, hidden, _attend(block, query, keys, values, None))
+    return output, _with_room(keys, values, room)
+
+
+def opening_cache(block: Any, hidden: Tensor, rotation: Pair, room: int) -> tuple[Tensor, Pair]:
+    """For the last block, when nothing reads these tokens' output: it passes `hidden` on in its place."""
+    return hidden, _with_room(*_project(block, hidden, rotation)[1:], room)
+
+
+def later_block(
+    block: Any, hidden: Tensor, rotation: Pair, cache: Pair, slots: Tensor, visible: Tensor
+) -> tuple[Tensor, Pair]:
+    """Writes its tokens' keys and values at `slots` of the cache, in place, and also returns them."""
+    query, *new = _project(block, hidden, rotation)
+    for kept, part in zip(cache, new, strict=True):
+        kept[:, :, slots] = part
+    return _finish(block, hidden, _attend(block, query, *cache, visible)), (new[0], new[1])
+
+
+def bidirectional_block(block: Any, hidden: Tensor, rotation: Pair, visible: Tensor) -> Tensor:
+    return _finish(block, hidden, _attend(block, *_project(block, hidden, rotation), visible))
+
+
+def tower_block(block: Any, hidden: Tensor) -> Tensor:
+    return block(hidden)
+
+
+def for_size(function: Callable[..., Any], hidden: Tensor) -> Callable[..., Any]:
+    """The function, compiled if these activations are large enough to repay it."""
+    large = len(hidden) >= COMPILED_ROWS and hidden.shape[-1] >= COMPILED_WIDTH
+    return compiled(function) if hidden.is_cuda and large and not torch.is_grad_enabled() else function
+
+
+@functools.cache
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    torch._dynamo.config.recompile_limit = 64  # a graph for each shape, so that none depends on what ran before
+    # No kernel is chosen by timing, which could round otherwise from one run to the next.
+    return torch.compile(function, dynamic=False, fullgraph=True, options={"deterministic": True})
+
+
+def _project(block: Any, hidden: Tensor, rotation: Pair) -> tuple[Tensor, Tensor, Tensor]:
+    attention, normed = block.self_attn, block.input_layernorm(hidden)
+    query, keys, values = (
+        projection(normed).unflatten(-1, (-1, attention.head_dim)).transpose(1, 2)
+        for projection in (attention.q_proj, attention.k_proj, attention.v_proj)
+    )
+    return *apply_rotary_pos_emb(query, keys, *rotation), values
+
+
+def _with_room(keys: Tensor, values: Tensor, room: int) -> Pair:
+    return functional.pad(keys, (0, 0, 0, room)), functional.pad(values, (0, 0, 0, room))
+
+
+def _attend(block: Any, query: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None) -> Tensor:
+    grouped = block.self_attn.num_key_value_groups > 1
+    return functional.scaled_dot_product_attention(
+        query, keys, values, visible, is_causal=visible is None, enable_gqa=grouped
+    )
+
+
+def _finish(block: Any, hidden: Tensor, attended: Tensor) -> Tensor:
+    hidden = hidden + block.self_attn.o_proj(attended.transpose(1, 2).flatten(2))
+    return hidden + block.mlp(block.post_attention_layernorm(hidden))
