@@ -1,6 +1,7 @@
 """OpenVLA with random weights: at the released shape on a GPU, and at a small one on a CPU."""
 
 import contextlib
+import copy
 import json
 import os
 import shutil
@@ -51,6 +52,10 @@ class Bench:
     @property
     def llama(self) -> Any:
         return self.policy.adapter.network.language_model
+
+    def spare_llama(self) -> Any:
+        """Other modules around the same weights, since nnsight rewrites those that it is given for good."""
+        return copy.deepcopy(self.llama, {id(weight): weight for weight in self.llama.parameters()})
 
     def stock_inputs(self, queries: Sequence[Query]) -> dict[str, Tensor]:
         """For transformers' own Llama. The images go through timm's towers uncompiled, in one batch."""

@@ -44,7 +44,7 @@ def with_hooks(bench: Bench) -> Reader:
 
 
 def with_nnsight(bench: Bench) -> Reader:
-    model = nnsight.NNsight(bench.llama.model)
+    model = nnsight.NNsight(bench.spare_llama().model)
 
     def read(inputs: Mapping[str, torch.Tensor]) -> torch.Tensor:
         with model.trace(**inputs, use_cache=False):
@@ -74,9 +74,7 @@ def baseline(
             thread.submit(writer.close)
 
 
-def measure(
-    bench: Bench, frames: int, prompt_count: int = 4, use_nnsight: bool = True
-) -> tuple[float, dict[str, float]]:
+def measure(bench: Bench, frames: int, prompt_count: int = 4) -> tuple[float, dict[str, float]]:
     """Milliseconds for a frame under one prompt: ours, and each baseline's. Baselines take a quarter of the frames."""
     store, names = record(bench, frames)
     prompts = [Prompt(task.instruction) for task in WORLD.tasks[:prompt_count]]
@@ -94,10 +92,7 @@ def measure(
 
     own, activations = cost(ours, names)
     baselines = {}
-    for name, make in {
-        "transformers with hooks": with_hooks,
-        **({"nnsight": with_nnsight} if use_nnsight else {}),
-    }.items():
+    for name, make in {"transformers with hooks": with_hooks, "nnsight": with_nnsight}.items():
         read = make(bench)
         baselines[name], theirs = cost(
             lambda some, folder: baseline(bench, read, store, some, prompts, folder), names[: max(len(names) // 4, 2)]

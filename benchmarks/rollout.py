@@ -9,7 +9,7 @@ import argparse
 import contextlib
 import dataclasses
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
@@ -85,37 +85,26 @@ def lock_step(bench: Bench, envs: StockLibero, trials: Sequence[Trial], **option
     return 1000 * timed(lambda: play(seen))[0] / sum(trial.horizon for trial in trials), tokens[0]
 
 
-def measure(bench: Bench, episodes: int, shorten: int, batches: Sequence[int]) -> dict[str, tuple[float, dict]]:
-    """By workload: our milliseconds a step, and each baseline's."""
-    workloads = {
-        "original arm": trials_of(CONDITIONS[:1], episodes, shorten),
-        "ablation": trials_of(CONDITIONS, episodes, shorten),
-    }
-    edit = Edit(
-        Site("backbone", 3, "last"), Add(np.random.default_rng(0).normal(size=bench.llama.config.hidden_size)), 0.1
-    )
-    steered = [dataclasses.replace(trial, edits=(edit,)) for trial in workloads["original arm"]]
-    stores, costs = {name: EpisodeStore(bench.folder / name) for name in (*workloads, "steered")}, {}
+def measure(
+    bench: Bench, workloads: Mapping[str, Sequence[Trial]], batches: Sequence[int]
+) -> dict[str, tuple[float, dict[str, float]]]:
+    """By workload: our milliseconds a step, and each baseline's. One with edits has no baseline."""
+    stores, found = {name: EpisodeStore(bench.folder / name) for name in workloads}, {}
     torch.set_num_threads(max(1, bench.machine.cores // 2))  # as in a rollout job
     with Workers(WORLD, bench.machine) as workers:
-        for name, trials in {**workloads, "steered": steered}.items():
-            print(f"vlascope, {name}:")
-            costs[name] = ours(bench, workers, trials, stores[name])
-    print(f"steering costs {costs['steered'] / costs['original arm'] - 1:.1%}")
-    found = {}
-    with contextlib.closing(StockLibero(bench.machine.cores, bench.policy.checkpoint.view.size)) as envs:
-        usual = lock_step(bench, envs, [dataclasses.replace(steered[0], horizon=20)], output_hidden_states=True)[0]
         for name, trials in workloads.items():
-            baselines = {"the usual loop": usual}
-            for rows in batches:
+            print(f"vlascope, {name}:")
+            found[name] = ours(bench, workers, trials, stores[name]), {}
+    with contextlib.closing(StockLibero(bench.machine.cores, bench.policy.checkpoint.view.size)) as envs:
+        usual = lock_step(bench, envs, [dataclasses.replace(trials[0], horizon=20)], output_hidden_states=True)[0]
+        for name, trials in workloads.items():
+            for rows in () if trials[0].edits else batches:
                 chosen = [trials[place] for place in np.random.default_rng(0).permutation(len(trials))[:rows]]
-                baselines[f"lock-step at batch {rows}"], tokens = lock_step(bench, envs, chosen)
+                cost, tokens = lock_step(bench, envs, chosen)
+                found[name][1].update({"the usual loop": usual, f"lock-step at batch {rows}": cost})
                 if ON_GPU:  # the small shape is shown draft frames, which stock LIBERO cannot draw
-                    check_tokens(
-                        np.array([stores[name].read(bench.setup(WORLD).episode(each)).tokens[0] for each in chosen]),
-                        tokens,
-                    )
-            found[name] = costs[name], baselines
+                    records = (stores[name].read(bench.setup(WORLD).episode(each)) for each in chosen)
+                    check_tokens(np.array([record.tokens[0] for record in records]), tokens)
     return found
 
 
@@ -126,13 +115,21 @@ def options(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     return parser
 
 
-def print_results(found: dict[str, tuple[float, dict]]) -> None:
+def main() -> None:
+    arguments = options(argparse.ArgumentParser(description=__doc__)).parse_args()
+    original, ablation = (
+        trials_of(each, arguments.episodes, arguments.shorten) for each in (CONDITIONS[:1], CONDITIONS)
+    )
+    with loaded() as bench:
+        direction = np.random.default_rng(0).normal(size=bench.llama.config.hidden_size)
+        edits = (Edit(Site("backbone", 3, "last"), Add(direction), 0.1),)
+        steered = [dataclasses.replace(trial, edits=edits) for trial in original]
+        found = measure(bench, {"original arm": original, "ablation": ablation, "steered": steered}, arguments.batches)
+    print(f"steering costs {found.pop('steered')[0] / found['original arm'][0] - 1:.1%}")
     for name, (cost, baselines) in found.items():
         print(f"{name}: {baselines['the usual loop'] / cost:.1f} times the usual loop")
         report(cost, baselines, "ms a step")
 
 
 if __name__ == "__main__":
-    arguments = options(argparse.ArgumentParser(description=__doc__)).parse_args()
-    with loaded() as opened:
-        print_results(measure(opened, arguments.episodes, arguments.shorten, arguments.batches))
+    main()

@@ -37,15 +37,13 @@ def main() -> None:
         rollout.options(argparse.ArgumentParser(description=__doc__)).parse_args(),
         1024 if ON_GPU else 256,
     )
+    original, costs = rollout.trials_of(["original"], arguments.episodes, arguments.shorten), {}
     with loaded() as bench:
-        rolled = rollout.measure(bench, arguments.episodes, arguments.shorten, arguments.batches)
-        rollout.print_results(rolled)
-        costs = {"rollout": rolled["original arm"]}
         for name, work in {
-            "extract, four prompts": lambda: extract.measure(bench, frames),
-            "extract, several prompts": lambda: extract.measure(bench, frames, 3, use_nnsight=False),
-            "extract, one prompt": lambda: extract.measure(bench, frames, 1, use_nnsight=False),
             "sweep": lambda: sweep.measure(bench, 11),
+            "extract, several prompts": lambda: extract.measure(bench, frames, 3),
+            "extract, one prompt": lambda: extract.measure(bench, frames, 1),
+            "rollout": lambda: rollout.measure(bench, {"original arm": original}, arguments.batches)["original arm"],
         }.items():
             print(f"{name}:")
             costs[name] = work()

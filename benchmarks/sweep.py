@@ -48,7 +48,7 @@ class _Generating(torch.nn.Module):
 
 
 def with_nnsight(bench: Bench) -> Generator:
-    model = nnsight.NNsight(_Generating(bench.llama))
+    model = nnsight.NNsight(_Generating(bench.spare_llama()))
 
     def generate(inputs: Mapping[str, torch.Tensor], layer: int, vector: torch.Tensor) -> torch.Tensor:
         with model.trace(**inputs):
@@ -60,7 +60,7 @@ def with_nnsight(bench: Bench) -> Generator:
 
 
 @torch.no_grad()
-def measure(bench: Bench, layer_count: int, use_nnsight: bool = True) -> tuple[float, dict[str, float]]:
+def measure(bench: Bench, layer_count: int) -> tuple[float, dict[str, float]]:
     """Milliseconds for a frame under one edit: ours, and each baseline's."""
     policy, rows = bench.policy, batch_rows(bench.policy, bench.machine, replays=True)
     (store, names), prompt = record(bench, 64), Prompt(WORLD.tasks[3].instruction)
@@ -78,10 +78,7 @@ def measure(bench: Bench, layer_count: int, use_nnsight: bool = True) -> tuple[f
     seconds, swept = timed(lambda: sweep(policy, variants, rows))
     unit, baselines = torch.tensor(direction / np.linalg.norm(direction), dtype=torch.float32, device=policy.device), {}
     inputs = bench.stock_inputs(queries)
-    for name, make in {
-        "transformers with hooks": with_hooks,
-        **({"nnsight": with_nnsight} if use_nnsight else {}),
-    }.items():
+    for name, make in {"transformers with hooks": with_hooks, "nnsight": with_nnsight}.items():
         generate = make(bench)
         generate(inputs, 0, unit)
         spent, tokens = timed(
