@@ -1,6 +1,7 @@
 """The whole study on a policy whose wiring is known, and its error rate when there is nothing to find."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -51,10 +52,13 @@ def found(tmp_path_factory):
                     make(needed)
                 plan.jobs[output].run()
 
-        make(next(target for target in plan.targets if target.suffix == ".pdf"))
+        tables, figure = (
+            plan.jobs.copies[Path(f"results/{path}")].source for path in ("tables/toy/steering", "figures/steering.pdf")
+        )
+        make(figure)
     finally:
         os.chdir(home)
-    tables = folder / "results/tables/toy/steering"
+    tables = folder / tables
     return {path.stem: pd.read_csv(path) for path in tables.glob("*.csv")} | {"folder": tables}
 
 

@@ -34,7 +34,7 @@ def test_every_example_has_a_dry_run_offline(tmp_path, example):
     config = yaml.safe_load(example.read_text())
     output = snakemake(tmp_path, config, "-n", HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path)).stdout
     assert "rule rollout" in output
-    assert ("rule download" in output) == (example.stem not in ("full", "model-card"))
+    assert ("rule download" in output) == (example.stem not in ("full", "model-card", "crafter-card"))
 
 
 def test_a_hub_name_is_resolved_once_downloaded_by_a_rule_and_then_needs_no_network(tmp_path):

@@ -18,6 +18,7 @@ from vlascope.engine.trials import Subject
 from vlascope.policies.policy import Policy
 from vlascope.policies.protocol import Prompt, Query
 from vlascope.store.activations import ActivationWriter
+from vlascope.store.donors import find_donors
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.shelf import Shelf
 from vlascope.taps.sites import Capture, Site
@@ -95,7 +96,8 @@ class Replay:
             for kind, capture in itertools.product(prompts, self.captures)
         }
         donors = {
-            name: self.shelf.find(output, name[1].name, [*own.values()], layers[name[1]]) for name, own in keys.items()
+            name: find_donors(self.shelf.datasets(output, name[1].name), own.values(), layers[name[1]])
+            for name, own in keys.items()
         }
         missing = {each: steps[each] for each in ids if any(keys[name][each] not in donors[name] for name in keys)}
         origins = [donors[name][keys[name][each]].provenance for name in keys for each in ids if each not in missing]
