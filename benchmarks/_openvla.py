@@ -61,8 +61,7 @@ class Bench:
         """For transformers' own Llama. The images go through timm's towers uncompiled, in one batch."""
         adapter, queries = self.policy.adapter, [*self._threads.map(self.policy.prepared, queries)]
         length = max(adapter.prompt_length(query.prompt) for query in queries)
-        with mock.patch("vlascope.policies.openvla.llama.COMPILED_ROWS", 10**9):
-            hidden, masks = adapter.network.assemble(*adapter.encode(queries, length, Hooks()), Hooks())
+        hidden, masks = adapter.network.assemble(*adapter.encode(queries, length, Hooks()), Hooks())
         return {"inputs_embeds": hidden, "attention_mask": masks["all"].long()}
 
     @torch.inference_mode()

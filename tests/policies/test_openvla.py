@@ -100,7 +100,7 @@ def test_hooks_act_and_read_when_the_blocks_were_compiled_without_them(policy, m
     backend = CompileCounterWithBackend("aot_eager")
     compile_once = functools.cache(functools.partial(torch.compile, backend=backend, dynamic=False, fullgraph=True))
     for module in (causal, network):
-        monkeypatch.setattr(module, "for_size", lambda function, _: compile_once(function))
+        monkeypatch.setattr(module, "for_size", lambda function, *_: compile_once(function))
     np.testing.assert_array_equal(policy.respond(QUERIES).actions, plain)
     graphs = backend.frame_count
     np.testing.assert_array_equal(policy.respond(queries).actions, expected[0])
@@ -108,6 +108,16 @@ def test_hooks_act_and_read_when_the_blocks_were_compiled_without_them(policy, m
     for site, mean in policy.capture(queries, sites).items():
         assert_close(mean, expected[1][site])
     assert backend.frame_count == graphs == 6  # two towers, two for the image, the prompt and a generated token
+
+
+def test_only_a_caller_that_fixes_the_shape_asks_for_compiled_blocks(policy, monkeypatch):
+    steady, site, shape = [], Site("backbone", 0, "last"), policy.shape_for(4, [query.prompt for query in QUERIES])
+    monkeypatch.setattr(causal, "for_size", lambda function, _, hooks: steady.append(hooks.steady) or function)
+    for given in (None, shape):
+        steady.clear()
+        policy.respond(QUERIES, shape=given)
+        policy.capture(QUERIES, [site], given)
+        assert set(steady) == {given is shape}
 
 
 def test_image_tokens_cannot_depend_on_the_instruction(policy):

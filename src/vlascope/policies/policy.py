@@ -87,6 +87,7 @@ class Policy:
         self, variants: Sequence[Sequence[Query]], sites: Sequence[Site], shape: BatchShape | None = None
     ) -> list[dict[Site, np.ndarray]]:
         """Each variant lists the same observations under prompts of its own. What they share is computed once."""
+        steady = shape is not None
         shape = shape or self.shape_for(len(variants[0]), (query.prompt for each in variants for query in each))
         frames_tape, on_device = Tape() if len(variants) > 1 else None, []
         for queries in variants:
@@ -94,7 +95,7 @@ class Policy:
             # Only a whole pass shows that each hook fires once. Later ones end at the last site.
             only_reads = tuple(sites) in self._checked and not any(query.edits for query in queries)
             with contextlib.suppress(Served):
-                self.respond(queries, taps, shape, frames_tape=frames_tape, only_reads=only_reads)
+                self.respond(queries, taps, shape, frames_tape=frames_tape, only_reads=only_reads, steady=steady)
             self._checked.add(tuple(sites))
             on_device.append([tap.mean[: len(queries)] for tap in taps])
         found = [{site: mean.cpu().numpy() for site, mean in zip(sites, means, strict=True)} for means in on_device]
@@ -125,7 +126,7 @@ class Policy:
         taps: Sequence[Tap] = (),
         shape: BatchShape | None = None,
         tape: Tape | None = None,
-        **reuse: Any,
+        **for_hooks: Any,
     ) -> Response:
         """A `tape` may be passed again only with the same queries, whatever their edits, at the same shape."""
         for tap in taps:
@@ -136,10 +137,10 @@ class Policy:
         dictated = any(query.prompt.verb or query.prompt.alternate_clicks for query in queries)
         if dictated and not writes_verbs(self.checkpoint.streams):
             raise CheckpointError(f"{self.checkpoint.spec.name} writes no verb and no click, so neither can be forced.")
-        rows = len(queries)
+        rows, for_hooks = len(queries), {"steady": shape is not None} | for_hooks
         shape = shape or self.shape_for(rows, (query.prompt for query in queries))
         editors = [edit_taps(row, query.edits, query.history) for row, query in enumerate(queries)]
-        hooks = Hooks(taps, itertools.chain(*editors), tape, **reuse)
+        hooks = Hooks(taps, itertools.chain(*editors), tape, **for_hooks)
         with torch.inference_mode():
             padded = [*queries, *[queries[0]] * (shape.rows - rows)]
             response = self.adapter.respond(padded, shape.prompt_tokens, hooks)

@@ -36,9 +36,11 @@ class Hooks:
         tape: Tape | None = None,
         frames_tape: Tape | None = None,
         only_reads: bool = False,
+        steady: bool = False,
     ) -> None:
         """A `frames_tape` holds what no prompt can change, so it serves the same frames under other prompts."""
         self._frames_tape, self._only_reads = frames_tape, only_reads
+        self.steady = steady  # many batches will have this one's shape
         self._tape, self._editors = tape, [*editors]
         self._taps: dict[Place, list[Tap]] = defaultdict(list)
         for tap in (*self._editors, *readers):

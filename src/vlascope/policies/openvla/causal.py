@@ -63,7 +63,7 @@ class CausalPasses:
             room = len(self._slots) - span.stop
             unread = layer == len(self._llama.layers) - 1 and not self._hooks.wants("backbone", layer, "prefill")
             function = opening_cache if unread else opening_block
-            opening = functools.partial(for_size(function, hidden), block, hidden, span.rotation, room)
+            opening = functools.partial(for_size(function, hidden, self._hooks), block, hidden, span.rotation, room)
             output, self._caches[layer] = self._hooks.remember((key, unread), opening, out_of_reach, of_frames=True)
             return output
         cache, computed = self._caches[layer], False
@@ -71,7 +71,9 @@ class CausalPasses:
         def compute() -> tuple[Tensor, Pair]:
             nonlocal computed
             computed = True
-            return for_size(later_block, hidden)(block, hidden, span.rotation, cache, span.slots, span.visible)
+            return for_size(later_block, hidden, self._hooks)(
+                block, hidden, span.rotation, cache, span.slots, span.visible
+            )
 
         output, new = self._hooks.remember(key, compute, out_of_reach)
         if not computed:  # another variant has written these slots since

@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
 
+from vlascope.taps.hooks import Hooks
+
 Pair = tuple[Tensor, Tensor]
 # Below these, compiling takes longer than it saves.
 COMPILED_ROWS, COMPILED_WIDTH = 16, 1024
@@ -44,17 +46,17 @@ def tower_block(block: Any, hidden: Tensor) -> Tensor:
     return block(hidden)
 
 
-def for_size(function: Callable[..., Any], hidden: Tensor) -> Callable[..., Any]:
-    """The function, compiled if these activations are large enough to repay it."""
+def for_size(function: Callable[..., Any], hidden: Tensor, hooks: Hooks) -> Callable[..., Any]:
+    """The function, compiled if these activations are large enough, and their shape steady enough, to repay it."""
     large = len(hidden) >= COMPILED_ROWS and hidden.shape[-1] >= COMPILED_WIDTH
-    return compiled(function) if hidden.is_cuda and large and not torch.is_grad_enabled() else function
+    return compiled(function) if hidden.is_cuda and large and hooks.steady else function
 
 
 @functools.cache
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     torch._dynamo.config.recompile_limit = 64  # a graph for each shape, so that none depends on what ran before
     # No kernel is chosen by timing, which could round otherwise from one run to the next.
-    return torch.compile(function, dynamic=False, fullgraph=True, options={"deterministic": True})
+    return torch.compile(function, dynamic=False, options={"deterministic": True})
 
 
 def _project(block: Any, hidden: Tensor, rotation: Pair) -> tuple[Tensor, Tensor, Tensor]:

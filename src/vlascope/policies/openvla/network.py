@@ -81,7 +81,9 @@ class Prismatic(nn.Module):
                 spans[camera] = full(rows, hidden.shape[1] - prefix, pixels.device)
             masks = span_masks(spans, LIBERO_CAMERAS)
             for layer, block in enumerate(tower.blocks[:-1]):
-                output = remember((stream, layer), functools.partial(for_size(tower_block, hidden), block, hidden))
+                output = remember(
+                    (stream, layer), functools.partial(for_size(tower_block, hidden, hooks), block, hidden)
+                )
                 by_row = output.reshape(rows, -1, hidden.shape[-1])
                 hidden = hooks(stream, layer, "prefill", by_row, masks).reshape(hidden.shape)
             features.append(hidden[:, prefix:])

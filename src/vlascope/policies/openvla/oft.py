@@ -60,7 +60,10 @@ class OFTNetwork(nn.Module):
         first = hidden.shape[1] - SLOTS - 2  # upstream reads the actions from one position before each slot
         masks["action"] = placed(full(rows, SLOTS, state.device), first, hidden.shape[1])
         llama, present = base.language_model.model, masks["all"]
-        rotation, run = llama.rotary_emb(hidden, present.cumsum(dim=1) - 1), for_size(bidirectional_block, hidden)
+        rotation, run = (
+            llama.rotary_emb(hidden, present.cumsum(dim=1) - 1),
+            for_size(bidirectional_block, hidden, hooks),
+        )
         for layer, block in enumerate(llama.layers):
             output = hooks.remember(layer, functools.partial(run, block, hidden, rotation, present[:, None, None]))
             hidden = hooks("backbone", layer, "prefill", output, masks)
