@@ -16,7 +16,6 @@ import numpy as np
 import yaml
 
 from benchmarks._timing import timed
-from vlascope.engine.rollout import run_missing
 from vlascope.store.records import Record
 from vlascope.workflow import paths
 from vlascope.workflow.plan import Plan
@@ -48,6 +47,8 @@ def snakemake(*arguments: str) -> float:
 
 def fill(plan: Plan) -> None:
     """Stores every episode, and runs the jobs that load the policy, so that only the analysis is left."""
+    from vlascope.engine.rollout import run_missing  # PyTorch would count toward every peak that is measured
+
     blocks = [job for job in plan.jobs.values() if job.function.endswith(":run_block")]
     setup, first = blocks[0].arguments["setup"], dataclasses.replace(blocks[0].arguments["trials"][0], horizon=300)
     run_missing(setup, [first], paths.STORE, plan.machine)

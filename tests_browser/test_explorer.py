@@ -34,7 +34,12 @@ def blue(pixels):
 
 
 def eye(page):
-    return np.array([*page.evaluate("plot._fullLayout.scene._scene.getCamera().eye").values()])
+    """Once the camera has come to rest."""
+    before = None
+    while (now := page.evaluate("plot._fullLayout.scene._scene.getCamera().eye")) != before:
+        before = now
+        page.wait_for_timeout(300)
+    return np.array([*now.values()])
 
 
 @pytest.mark.parametrize("experiment", ["crafter", "libero"])

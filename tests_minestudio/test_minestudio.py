@@ -117,7 +117,13 @@ def test_a_missing_engine_is_named_before_any_job(checkpoint, tmp_path):
 )
 def test_a_fault_is_an_error_and_no_failed_episode(checkpoint, engine, tmp_path, fault, message):
     (engine / "fault").write_text(fault)
-    run = snakemake(tmp_path, config(checkpoint, engine, 20, timeout=15), "--until", "rollout", check=False)
+    run = snakemake(
+        tmp_path,
+        config(checkpoint, engine, 20, timeout=15 if fault == "hang" else 600),
+        "--until",
+        "rollout",
+        check=False,
+    )
     assert run.returncode
     assert message in run.stdout
     assert not EpisodeStore(tmp_path / "results/store").ids()

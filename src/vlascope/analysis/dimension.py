@@ -66,12 +66,15 @@ def dimension_of(points: np.ndarray, steps: pd.DataFrame, seed: int = 0) -> Intr
         offsets = rng.integers(np.minimum(stride, lengths))
         queries = _at_most(np.arange(len(points)), rng)
         others = _at_most(np.flatnonzero(place % stride == offsets[episodes]), rng)
-        others = others[np.unique(points[others], axis=0, return_index=True)[1]]  # a repeated frame is one point
+        others = np.array([*{points[row].tobytes(): row for row in others[::-1]}.values()])  # a repeat is one point
         centre = points[others].mean(axis=0, dtype=float)
         distances = pairwise_distances(points[queries] - centre, points[others] - centre)
         distances[(starts[queries, None] == starts[others]) | (distances <= 1e-6 * distances.mean())] = np.inf
+        # Whichever group is left out, a point's nearest are among its nearest in each group.
+        by_group = [np.sort(distances[:, groups[others] == group])[:, :NEIGHBOURS] for group in range(group_count)]
+        candidates, owners = np.hstack(by_group), np.repeat(range(group_count), [each.shape[1] for each in by_group])
         for row, left_out in enumerate(range(-1, group_count)):
-            kept = distances[groups[queries] != left_out][:, groups[others] != left_out]
+            kept = candidates[groups[queries] != left_out][:, owners != left_out]
             if not kept.size or np.isfinite(kept).sum(axis=1).min() < NEIGHBOURS:
                 raise TooFewEpisodesError(
                     f"{starts.max() + 1} episodes leave a frame fewer than {NEIGHBOURS} distinct, independent "

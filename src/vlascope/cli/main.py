@@ -16,6 +16,7 @@ def main() -> None:
         command.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE", help="as for snakemake")
     plan.add_argument("--cluster", action="store_true", help="estimate for --profile slurm, and not for this machine")
     arguments = parser.parse_args()
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr] # for a terminal that has only ASCII
 
     from vlascope.cli import doctor as doctoring
     from vlascope.cli import plan as planning
