@@ -9,6 +9,7 @@ from vlascope.errors import DataError, StoreError
 from vlascope.store import archives
 from vlascope.store.activations import ActivationWriter, open_activations
 from vlascope.store.atomic import completed
+from vlascope.store.monitors import Alarm, Probe, name_of_task, save_alarm
 from vlascope.store.tables import read_table, write_tables
 from vlascope.worlds.protocol import View
 
@@ -84,3 +85,13 @@ def test_text_stays_text_in_tables(tmp_path):
     write_tables(tmp_path, {"table": table})
     assert (tmp_path / "table.csv").read_text().splitlines()[1] == "'=1+1,-1.5"
     pd.testing.assert_frame_equal(read_table(tmp_path, "table"), table)
+
+
+def test_an_alarm_keeps_apart_tasks_that_share_an_instruction(tmp_path):
+    probe = Probe("policy", vlascope.Site("backbone", 0, "all"), "remaining", vlascope.ReadOut(np.ones(1)))
+    usual = {name_of_task("kill", 2): 10, name_of_task("kill", 5): 40, name_of_task("mine", None): 20}
+    save_alarm(tmp_path / "alarm.npz", Alarm(probe, usual, 0.3, 0.05))
+    alarm, start = vlascope.load_alarm(tmp_path / "alarm.npz"), np.ones(1)
+    assert [alarm.score(start, 10, *task) for task in [("kill", 2), ("kill", 5), ("mine", 1)]] == [1, 0.25, 0.5]
+    with pytest.raises(DataError, match="Pass `task`"):
+        alarm.score(start, 10, "kill")
