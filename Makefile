@@ -53,6 +53,12 @@ test-browser: env
 test-slurm: env
 	unshare --net --mount --pid --fork --kill-child --mount-proc $(BIN)/pytest tests_slurm
 
-bench: env
+bench: env $(if $(filter pi05,$(NAME)),$(LEROBOT)/libero-installed)
 	$(if $(filter $(NAME),$(BENCHMARKS)),,$(error Give NAME as one of: $(BENCHMARKS)))
-	@$(BIN)/python -m benchmarks.$(NAME) $(ARGS)
+	@PYTHONPATH=tests $(if $(filter pi05,$(NAME)),$(LEROBOT),$(VENV))/bin/python -m benchmarks.$(NAME) $(ARGS)
+
+# Only this benchmark needs LeRobot and LIBERO in one process.
+$(LEROBOT)/libero-installed: $(LEROBOT)/installed
+	$(LEROBOT)/bin/python -m pip install --quiet --constraint envs/lerobot/requirements.txt \
+		$$(grep -iE '^(hf.libero|libero|mujoco)' envs/main/requirements.txt)
+	touch $@

@@ -27,7 +27,7 @@ def record(bench: Bench, frames: int) -> tuple[EpisodeStore, list[str]]:
             row = Row(0, workers.physics[0], workers.painters[0], view, STEPS, [], answer)
             for number, name in missing.items():
                 key = EpisodeKey(number % 10, number // 10)
-                played, seen = row.play(Trial(key, Prompt(WORLD.tasks[key.task].instruction), horizon=STEPS), {})
+                played, seen = row.play(Trial(key, Prompt(WORLD.tasks[key.task].instruction), horizon=STEPS), {}, True)
                 store.write_frames(name, view, stack_by_name(seen), workers.renderer)
                 store.write(name, played)
     return store, names

@@ -75,7 +75,7 @@ def baseline(
 
 
 def measure(bench: Bench, frames: int, prompt_count: int = 4) -> tuple[float, dict[str, float]]:
-    """Milliseconds for a frame under one prompt: ours, and each baseline's. Baselines take a quarter of the frames."""
+    """Milliseconds for a frame under one prompt: ours, and each baseline's. Baselines take a share of the frames."""
     store, names = record(bench, frames)
     prompts = [Prompt(task.instruction) for task in WORLD.tasks[:prompt_count]]
 
@@ -95,7 +95,8 @@ def measure(bench: Bench, frames: int, prompt_count: int = 4) -> tuple[float, di
     for name, make in {"transformers with hooks": with_hooks, "nnsight": with_nnsight}.items():
         read = make(bench)
         baselines[name], theirs = cost(
-            lambda some, folder: baseline(bench, read, store, some, prompts, folder), names[: max(len(names) // 4, 2)]
+            lambda some, folder: baseline(bench, read, store, some, prompts, folder),
+            names[: max(len(names) // prompt_count, 2)],
         )
         check_close(activations[:, : theirs.shape[1]], theirs)
     return own, baselines

@@ -1,6 +1,7 @@
 """A tick of OpenHA with its history, against transformers' `generate`: at Qwen2-VL-7B's shape on a GPU.
 
-The weights are random, so each side writes a reply of the same fixed length. Both run the same batch.
+The weights are random, so each side writes a reply of the same fixed length. Both run the same batch, and ours
+pads it as a rollout does, for the longest replies that the released checkpoint may write.
 """
 
 import argparse
@@ -17,13 +18,13 @@ from vlascope import History, Prompt, Turn
 from vlascope.engine.loading import batch_rows
 from vlascope.engine.machine import Machine
 from vlascope.policies.catalogue import find_checkpoint
-from vlascope.policies.openha.decoder import ATTENTION
+from vlascope.policies.openha.checkpoint import RELEASED
 from vlascope.policies.policy import Policy
 from vlascope.policies.protocol import Query
 from vlascope.policies.sources import BUNDLED, Locator
 from vlascope.policies.spec import PolicySpec
 
-ON_GPU, REPLY_TOKENS, TICKS = torch.cuda.is_available(), 36, 3
+ON_GPU, REPLY_TOKENS, TICKS = torch.cuda.is_available(), 36, 4
 TEXT = {"hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28, "vocab_size": 152064}
 TEXT |= {"num_attention_heads": 28, "num_key_value_heads": 4, "initializer_range": 0.02, "layer_types": None}
 TEXT["rope_parameters"] = {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [16, 24, 24]}
@@ -34,7 +35,7 @@ PROMPT, REPLY = Prompt(" the" * (520 if ON_GPU else 4)), "Grounding:" + " the" *
 def load(folder: Path) -> Policy:
     folder = shutil.copytree(BUNDLED / "mini-openha-crafter", folder / "openha")
     config = json.loads((folder / "config.json").read_text())
-    config["openha"] |= {"reply_tokens": REPLY_TOKENS, "temperature": 0, "history": 15 if ON_GPU else 3}
+    config["openha"] |= {"reply_tokens": RELEASED["reply_tokens"], "temperature": 0, "history": 15 if ON_GPU else 3}
     if ON_GPU:
         config["text_config"] |= TEXT
         config["vision_config"] = {"hidden_size": TEXT["hidden_size"]}
@@ -67,10 +68,7 @@ def generate(policy: Policy, queries: list[Query]) -> tuple[float, np.ndarray]:
         )
         return output.logits[0].softmax(dim=-1)[:, adapter.conversation.verb_ids].cpu().numpy()
 
-    model.model.language_model.config._attn_implementation = "sdpa"
-    found = timed(run)
-    model.model.language_model.config._attn_implementation = ATTENTION
-    return found
+    return timed(run)
 
 
 def main() -> None:
@@ -82,14 +80,15 @@ def main() -> None:
     frames = [
         [{"pov": frame} for frame in row] for row in np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
     ]
-    ours, theirs = [], []
+    ours, theirs, padded = [], [], policy.shape_for(rows, [PROMPT])
+    policy.adapter._limit = REPLY_TOKENS
     for tick in range(TICKS):  # the first fills our cache of frames, and warms both sides up
         turns = [tuple(Turn(seen, REPLY) for seen in row[tick : tick + memory]) for row in frames]
         queries = [
             Query(row[tick + memory], PROMPT, history=History(turns=own))
             for row, own in zip(frames, turns, strict=True)
         ]
-        seconds, response = timed(lambda: policy.respond(queries))  # noqa: B023
+        seconds, response = timed(lambda: policy.respond(queries, shape=padded))  # noqa: B023
         ours.append(seconds)
         seconds, chances = generate(policy, queries)
         theirs.append(seconds)

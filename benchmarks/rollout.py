@@ -8,6 +8,7 @@ first batch to its last record, and includes every later reset.
 import argparse
 import contextlib
 import dataclasses
+import itertools
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -57,15 +58,16 @@ def ours(bench: Bench, workers: Workers, trials: Sequence[Trial], store: Episode
     with ThreadPoolExecutor(len(workers.physics)) as threads:  # every worker loads the scene
         starts = [*threads.map(lambda worker: worker.call("start", 0, trials[0].key), workers.physics)]
     frames = workers.draw(0, [starts[0].pose] * len(workers.painters), policy.checkpoint.view)
-    seen = {camera: shots[0] for camera, shots in frames.items()}
+    seen = {**starts[0].sensors, **{camera: shots[0] for camera, shots in frames.items()}}
     policy.respond([Query(seen, trials[0].prompt)], shape=shape)  # compiles
     with mock.patch.object(Policy, "respond", noted):
         roll_out(bench.setup(WORLD), policy, shape, workers, trials, store, keep_frames=True)
     seconds, steps = time.perf_counter() - batches[0][0], sum(trial.horizon for trial in trials)
-    busy = np.diff(batches).sum()
+    busy, chunk = np.diff(batches).sum(), getattr(policy.checkpoint, "actions_per_query", 1)
+    queries = sum(-(-trial.horizon // chunk) for trial in trials)
     print(
         f"  {steps} steps at {steps / seconds:.1f} a second; batches of {shape.rows} were "
-        f"{steps / len(batches) / shape.rows:.0%} full, took {1000 * busy / len(batches):.0f} ms, and filled "
+        f"{queries / len(batches) / shape.rows:.0%} full, took {1000 * busy / len(batches):.0f} ms, and filled "
         f"{busy / seconds:.0%} of the time",
         flush=True,
     )
@@ -95,12 +97,14 @@ def measure(
         for name, trials in workloads.items():
             print(f"vlascope, {name}:")
             found[name] = ours(bench, workers, trials, stores[name]), {}
+    torch.cuda.empty_cache()  # each stock simulator draws on the card too
     with contextlib.closing(StockLibero(bench.machine.cores, bench.policy.checkpoint.view.size)) as envs:
         usual = lock_step(bench, envs, [dataclasses.replace(trials[0], horizon=20)], output_hidden_states=True)[0]
-        for name, trials in workloads.items():
-            for rows in () if trials[0].edits else batches:
+        for rows, (name, trials) in itertools.product(batches, workloads.items()):
+            if not trials[0].edits:
                 chosen = [trials[place] for place in np.random.default_rng(0).permutation(len(trials))[:rows]]
                 cost, tokens = lock_step(bench, envs, chosen)
+                print(f"lock-step at batch {rows}, {name}: {cost:.3g} ms a step", flush=True)
                 found[name][1].update({"the usual loop": usual, f"lock-step at batch {rows}": cost})
                 if ON_GPU:  # the small shape is shown draft frames, which stock LIBERO cannot draw
                     records = (stores[name].read(bench.setup(WORLD).episode(each)) for each in chosen)
@@ -111,7 +115,7 @@ def measure(
 def options(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     parser.add_argument("--episodes", type=int, default=400 if ON_GPU else 20)
     parser.add_argument("--shorten", type=int, default=15 if ON_GPU else 30)
-    parser.add_argument("--batches", type=int, nargs="+", default=[64] if ON_GPU else [4])
+    parser.add_argument("--batches", type=int, nargs="+", default=[32, 64, 96] if ON_GPU else [4])
     return parser
 
 

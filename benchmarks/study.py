@@ -33,10 +33,8 @@ def shares() -> dict[str, float]:
 
 
 def main() -> None:
-    arguments, frames = (
-        rollout.options(argparse.ArgumentParser(description=__doc__)).parse_args(),
-        1024 if ON_GPU else 256,
-    )
+    arguments = rollout.options(argparse.ArgumentParser(description=__doc__)).parse_args()
+    frames = 1024 if ON_GPU else 256
     original, costs = rollout.trials_of(["original"], arguments.episodes, arguments.shorten), {}
     with loaded() as bench:
         for name, work in {

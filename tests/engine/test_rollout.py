@@ -8,6 +8,7 @@ from support.toy import Toy
 
 from vlascope import EpisodeStore
 from vlascope.errors import SimulatorError
+from vlascope.policies.policy import Policy
 from vlascope.worlds.libero.world import Libero
 from vlascope.worlds.perturbations import Perturbation
 
@@ -32,6 +33,16 @@ def test_every_trial_runs_once_and_ends_at_success_or_the_limit(store, batch, co
         np.testing.assert_allclose(np.diff(record.states, axis=0), 0.01 * record.actions[:, :3], atol=1e-12)
 
 
+def test_the_last_episodes_start_together_so_that_no_batch_is_mostly_padding(store, monkeypatch):
+    sizes, respond = [], Policy.respond
+    monkeypatch.setattr(
+        Policy, "respond", lambda *given, shape: sizes.append(len(given[1])) or respond(*given, (), shape)
+    )
+    roll_out(store, Toy(), [dataclasses.replace(trial, horizon=80) for trial in TRIALS[:9]], batch=4)
+    assert sum(sizes) == 90
+    assert len(sizes) <= 26  # the ninth episode would take ten batches by itself, and make 30
+
+
 def test_a_block_runs_only_its_missing_episodes_at_the_shape_that_it_began_with(store, tmp_path):
     assert roll_out(store, Toy(), TRIALS[-4:], batch=3)["simulated"] == 4
     resumed = roll_out(store, Toy(), TRIALS)
@@ -54,7 +65,7 @@ def test_a_faulty_simulator_is_an_error_that_scores_nothing_and_loses_nothing(st
     with pytest.raises(SimulatorError, match=message):
         roll_out(store, world, trials, batch=1, timeout=3 if fault == "hang" else 60)
     assert setup_for(world).episode(trials[-1]) not in store
-    assert len(store.ids()) >= 5  # the sixth may have been running
+    assert len(store.ids()) >= 4  # it starts in the last wave, beside two others
     assert all(store.read(episode).success for episode in store.ids())
     assert set(psutil.Process().children()) <= before
 

@@ -39,7 +39,13 @@ def narrow_pi():
 
 
 def save_policy(kind, folder):
-    """With a third, empty camera slot, as the released LIBERO fine-tunes have."""
+    config = describe_policy(kind, folder)
+    tiny.randomise(factory.get_policy_class(kind)(config).float()).save_pretrained(folder)
+    return folder
+
+
+def describe_policy(kind, folder, **settings):
+    """All but the weights. With a third, empty camera slot, as the released LIBERO fine-tunes have."""
     cameras = ("camera1", "camera2", "camera3") if kind == "smolvla" else ("image", "image2")
     features = {f"observation.images.{name}": PolicyFeature(FeatureType.VISUAL, (3, 64, 64)) for name in cameras}
     if kind == "smolvla":
@@ -58,12 +64,11 @@ def save_policy(kind, folder):
         input_features=features | {"observation.state": PolicyFeature(FeatureType.STATE, (8,))},
         output_features={"action": PolicyFeature(FeatureType.ACTION, (7,))},
         device="cpu",
-        chunk_size=6,
-        n_action_steps=4,
         empty_cameras=1,
-        **sizes,
+        **{"chunk_size": 6, "n_action_steps": 4} | sizes | settings,
     )
-    tiny.randomise(factory.get_policy_class(kind)(config).float()).save_pretrained(folder)
+    config.validate_features()
+    config.save_pretrained(folder)
 
     def moments(centre, spread):
         centre, spread = torch.tensor(centre), torch.full((len(centre),), spread)
@@ -80,7 +85,7 @@ def save_policy(kind, folder):
             step.tokenizer_name = str(tokenizer)
     for pipeline in pipelines:
         pipeline.save_pretrained(folder)
-    return folder
+    return config
 
 
 def save_dataset(folder, episodes=6, videos=True):

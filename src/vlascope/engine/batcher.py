@@ -24,13 +24,17 @@ class Answer:
 
 
 class Batcher:
-    """Each row is a thread that calls `ask`, and at last `leave`. One other thread calls `serve`."""
+    """Each row is a thread that is counted by `join`, calls `ask`, and at last `leave`. Another calls `serve`."""
 
-    def __init__(self, rows: int) -> None:
-        self._rows = rows
+    def __init__(self) -> None:
+        self._rows = 0
         self._waiting: list[tuple[Query, Future[Answer]]] = []
         self._changed = threading.Condition()
         self._failure: BaseException | None = None
+
+    def join(self) -> None:
+        with self._changed:
+            self._rows += 1
 
     def ask(self, query: Query) -> Answer:
         answer: Future[Answer] = Future()

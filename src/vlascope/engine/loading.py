@@ -24,7 +24,8 @@ def batch_rows(policy: Policy, machine: Machine, replays: bool = False) -> int:
         rows = 16 if replays or writes_verbs(policy.checkpoint.streams) else 4
     else:
         gigabytes = torch.cuda.get_device_properties(policy.device).total_memory / 1e9
-        rows = (64 if gigabytes > 70 else 32 if gigabytes > 38 else 8) // (1 + policy.checkpoint.view.memory // 2)
+        largest = 64 if replays else 96  # a replay keeps what its prompts or its edits share
+        rows = (largest if gigabytes > 70 else 32 if gigabytes > 38 else 8) // (1 + policy.checkpoint.view.memory // 2)
     return machine.batch or max(rows >> machine.halvings, 1)
 
 

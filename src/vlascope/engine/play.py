@@ -29,8 +29,8 @@ class Row:
     motion: list[int]
     ask: Callable[[Query], Answer]
 
-    def play(self, trial: Trial, provenance: Mapping[str, Any]) -> tuple[Record, list[Observation]]:
-        """The record, and the frames that were drawn for each query."""
+    def play(self, trial: Trial, provenance: Mapping[str, Any], keep_frames: bool) -> tuple[Record, list[Observation]]:
+        """The record, and if they are to be kept, the frames that were drawn for each query."""
         key, perturbation, began = trial.key, trial.perturbation, time.perf_counter()
         moments: list[Moment] = [self.physics.call("start", self.number, key, perturbation)]
         actions: list[np.ndarray] = []
@@ -39,10 +39,11 @@ class Row:
         limit = trial.horizon or self.step_limit
         while (trial.horizon or not success) and len(actions) < limit:
             drawn = moments[-1].frames or self.painter.call("render", key.task, moments[-1].pose, self.view)
-            frames.append(perturbation.pictures(drawn, key, len(actions)) if perturbation else drawn)
+            seen = perturbation.pictures(drawn, key, len(actions)) if perturbation else drawn
+            frames += [seen] if keep_frames else []
             steps.append(len(actions))
             seeds.append(key.seed_for("noise", len(actions)))
-            observation = {**moments[-1].sensors, **frames[-1]}
+            observation = {**moments[-1].sensors, **seen}
             answers.append(self.ask(Query(observation, trial.prompt, seeds[-1], trial.edits, history)))
             chunk = answers[-1].actions[: limit - len(actions)]
             chunk = perturbation.actions(actions, chunk, self.motion) if perturbation else chunk

@@ -1,13 +1,16 @@
 """Closed-loop episodes, batched across tasks and arms.
 
 There are twice as many rows as the policy's batch holds, so one half is simulated while the policy serves the other.
-A row that finishes an episode starts the next.
+A row that finishes an episode starts the next. The last episodes all start together, or they would end one by one in
+batches that are mostly padding.
 """
 
 import dataclasses
+import itertools
 import logging
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import deque
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -66,24 +69,33 @@ def roll_out(
     view = policy.checkpoint.view
     origin = _provenance(setup, policy, shape, workers)
     filed_under = stored_view(view, setup.world)
-    rows = min(len(trials), 2 * max(shape.rows, len(workers.physics)) if filed_under else len(workers.physics))
-    batcher = Batcher(rows)
-    queue, queue_lock = iter(trials), threading.Lock()
+    external = isinstance(setup.world, ExternalWorld)  # it holds only one episode a worker
+    rows = len(workers.physics) if external else 2 * max(shape.rows, len(workers.physics))
+    last_wave = 0 if external else rows
+    batcher, queue, queue_lock, numbers = Batcher(), deque(trials), threading.Lock(), itertools.count()
 
     def ask(query: Query) -> Answer:
         return batcher.ask(policy.prepared(query))
 
+    def add_rows(wanted: int) -> None:
+        while queue and (wanted > 0 or len(queue) < last_wave):
+            batcher.join()
+            threads.submit(work, next(numbers), queue.popleft())
+            wanted -= 1
+
     def next_trial() -> Trial | None:
         with queue_lock:
-            return next(queue, None)
+            trial = queue.popleft() if queue else None
+            add_rows(0)
+            return trial
 
-    def work(number: int, count: Callable[[int], None]) -> None:
+    def work(number: int, first: Trial) -> None:
         physics, painter = (pool[number % len(pool)] for pool in (workers.physics, workers.painters))
         row = Row(number, physics, painter, view, setup.world.step_limit, [*setup.world.motion], ask)
         try:
-            for trial in iter(next_trial, None):
-                record, frames = row.play(trial, origin)
-                if keep_frames or not filed_under:
+            for trial in itertools.chain([first], iter(next_trial, None)):
+                record, frames = row.play(trial, origin, keep_frames or external)
+                if frames:
                     store.write_frames(setup.episode(trial), filed_under, stack_by_name(frames), workers.renderer)
                 store.write(setup.episode(trial), record)
                 log.info("%s: %s after %d steps", trial, "success" if record.success else "failure", record.steps)
@@ -93,10 +105,10 @@ def roll_out(
         finally:
             batcher.leave()
 
-    with progress_bar("Episodes", len(trials)) as count, ThreadPoolExecutor(rows) as threads:
+    with progress_bar("Episodes", len(trials)) as count, ThreadPoolExecutor(rows + last_wave) as threads:
         try:
-            for number in range(rows):
-                threads.submit(work, number, count)
+            with queue_lock:
+                add_rows(rows)
             batcher.serve(lambda queries: policy.respond(queries, shape=shape), shape.rows)
         except BaseException as error:
             batcher.fail(error)

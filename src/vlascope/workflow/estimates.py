@@ -91,10 +91,11 @@ class Estimates:
         queries = steps / model.chunk
         simulating = steps * getattr(world, "step_seconds", 0.005) / self._cores
         thinking = queries * self._query_seconds(model)
-        running = (self._cores if external else 128) * max(limits, default=0) / model.chunk * model.frame_bytes
+        rows = self._cores if external else min(len(limits), 384) * keep_frames  # those that hold their frames
+        running = rows * max(limits, default=0) / model.chunk * model.frame_bytes
         return Cost(
             max(simulating, thinking) if self._gpu else simulating + thinking,
-            PROCESS_MEMORY + self._cores * (ENGINE_MEMORY if external else WORKER_MEMORY) + 2 * running,
+            PROCESS_MEMORY + self._cores * (ENGINE_MEMORY if external else WORKER_MEMORY) + 1.5 * running,
             1e3 * steps + COMPRESSED * queries * model.frame_bytes * (keep_frames or external),
             episodes=len(limits),
         )

@@ -26,9 +26,9 @@ _PI05_TEXT = ("Task: ", ", State: ")  # around the instruction
 
 class LeRobotAdapter:
     def __init__(self, checkpoint: LeRobotCheckpoint, device: str, dtype: DType) -> None:
-        self._checkpoint, self._device = checkpoint, device
+        self._checkpoint, self._device, self._dtype = checkpoint, device, dtype
         self.policy = load_network(checkpoint, device, dtype)
-        self._before, self._after = load_processors(checkpoint, self.policy.config, device)
+        self.processors = self._before, self._after = load_processors(checkpoint, self.policy.config, device)
         self._tokenising = next(step for step in self._before.steps if isinstance(step, TokenizerProcessorStep))
         self._groups = [*map(inputs.camera_group, checkpoint.view.cameras)]
         if checkpoint.kind == "smolvla":
@@ -52,17 +52,27 @@ class LeRobotAdapter:
         return self._tokenising.max_length
 
     def respond(self, queries: Sequence[Query], prompt_tokens: int, hooks: Hooks) -> Response:  # noqa: ARG002
-        config = self.policy.config
         batch = self._before(self._observations(queries))
         instruction = self._tokenise(batch, [query.prompt for query in queries])
-        shape = config.chunk_size, config.max_action_dim
-        noise = np.stack(
-            [np.random.default_rng(query.noise_seed).standard_normal(shape, np.float32) for query in queries]
-        )
-        with self._tapped(hooks, batch[OBS_LANGUAGE_ATTENTION_MASK], instruction):
-            chunk = self.policy.predict_action_chunk(batch, noise=torch.from_numpy(noise).to(self._device))
+        with self._tapped(hooks, batch[OBS_LANGUAGE_ATTENTION_MASK], instruction), self.precision():
+            chunk = self.policy.predict_action_chunk(batch, noise=self.noise([query.noise_seed for query in queries]))
         actions = self._after(chunk[:, : self._checkpoint.actions_per_query])
         return Response.of_actions(actions.double().cpu().numpy())
+
+    def noise(self, seeds: Sequence[int]) -> Tensor:
+        shape = self.policy.config.chunk_size, self.policy.config.max_action_dim
+        drawn = [np.random.default_rng(seed).standard_normal(shape, np.float32) for seed in seeds]
+        return torch.from_numpy(np.stack(drawn)).to(self._device)
+
+    @contextlib.contextmanager
+    def precision(self) -> Iterator[None]:
+        """As in LeRobot's evaluation, the parts of a bfloat16 policy that stay in float32 are multiplied in TF32."""
+        matmul, before = torch.backends.cuda.matmul, torch.backends.cuda.matmul.fp32_precision
+        matmul.fp32_precision = "tf32" if self._dtype == "bfloat16" else before
+        try:
+            yield
+        finally:
+            matmul.fp32_precision = before
 
     def _observations(self, queries: Sequence[Query]) -> dict[str, Any]:
         states = [inputs.robot_state(query.observation, self._checkpoint.state_size) for query in queries]

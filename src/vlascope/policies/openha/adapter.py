@@ -1,7 +1,7 @@
 """OpenHA: a conversation of frames in, a verb and one tick of keyboard and mouse out."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,10 +11,11 @@ from transformers import Qwen2VLImageProcessor
 
 from vlascope.errors import CheckpointError
 from vlascope.policies import inputs
+from vlascope.policies.blocks import for_size, later_block
 from vlascope.policies.openha import grammar
 from vlascope.policies.openha.checkpoint import OpenHACheckpoint
 from vlascope.policies.openha.conversation import Conversation
-from vlascope.policies.openha.decoder import ATTENTION, Cache, Context, Visit, positions_of, run_blocks
+from vlascope.policies.openha.decoder import Context, positions_of, read_causally
 from vlascope.policies.openha.sampling import sample
 from vlascope.policies.openha.sight import Sight
 from vlascope.policies.pretrained import load_pretrained
@@ -26,6 +27,8 @@ from vlascope.worlds import keyboard
 from vlascope.worlds.arenas import VERBS
 
 _KEPT_BATCHES = 3  # of conversations whose frames stay embedded; a rollout alternates between two
+_SLOT_STEP = 16  # the GPU's attention pads any other length of mask in every block
+Step = Callable[[Tensor, Tensor], Tensor]  # from [row, 1] ids and [row] offsets to the last block's output
 
 
 @dataclass
@@ -44,7 +47,6 @@ class OpenHAAdapter:
         source = checkpoint.source
         self.model = load_pretrained(source, checkpoint.spec, getattr(torch, dtype)).to(device)
         self._language = self.model.model.language_model
-        self._language.config._attn_implementation = ATTENTION
         self.conversation = Conversation.read(source, checkpoint.system_prompt)
         processor = Qwen2VLImageProcessor.from_dict(source.read_json("preprocessor_config.json"))
         self.sight = Sight(self.model.model.visual, processor, self._settings["max_pixels"])
@@ -59,20 +61,21 @@ class OpenHAAdapter:
         read = functools.partial(self._read_context, queries, prompt_tokens, hooks)
         context, openings = read() if hooks.wants("backbone", phase="prefill") else hooks.remember("context", read)
         replies = [self._begin(query, opening) for query, opening in zip(queries, openings, strict=True)]
-        verb_logits = self._next_logits(context, replies, self._visit(hooks, "verb"))
+        verb_logits = self._next_logits(self._tapped(context, hooks, "verb"), replies)
         known = {query.reply is not None for query in queries}
         if known == {True}:
             self._reread(context, replies, queries)
         elif known == {False}:
-            self._write(context, replies, verb_logits, until_click=True)
+            step = context.stepper()
+            self._write(step, replies, verb_logits, until_click=True)
         else:
             raise ValueError("Give a recorded reply for every query of a batch, or for none.")
         # Rows come to the click at different lengths, and wait there, so that one pass serves the site for all.
-        click_logits = self._next_logits(context, replies, self._visit(hooks, "click"))
+        click_logits = self._next_logits(self._tapped(context, hooks, "click"), replies)
         if known == {False}:
             for reply, query in zip(replies, queries, strict=True):
                 reply.stopped, reply.dictated = False, self._dictated_click(query)
-            self._write(context, replies, click_logits, until_click=False)
+            self._write(step, replies, click_logits, until_click=False)
         texts = [query.reply or self._text(reply) for query, reply in zip(queries, replies, strict=True)]
         return self._response(texts, verb_logits, click_logits)
 
@@ -101,9 +104,12 @@ class OpenHAAdapter:
         masks = {"all": present, "image": newest, "history": images & ~newest}
         hidden = self._language.embed_tokens(ids)
         hidden[images] = self.sight.embed(frames, rows, _KEPT_BATCHES * rows * (memory + 1)).flatten(0, 1)
-        positions, cache = positions_of(images, grid), Cache(self._limit + 1, {})
-        run_blocks(self._language, hidden, positions, lambda n, out: hooks("backbone", n, "prefill", out, masks), cache)
-        context = Context(self._language, cache, lengths, positions[0].gather(1, lengths[:, None])[:, 0])
+        positions, room = positions_of(images, grid), self._limit + 1 + -(ids.shape[1] + self._limit + 1) % _SLOT_STEP
+        caches = read_causally(
+            self._language, hidden, positions, room, lambda n, out: hooks("backbone", n, "prefill", out, masks), hooks
+        )
+        next_positions = positions[0].gather(1, lengths[:, None])[:, 0]
+        context = Context(self._language, caches, lengths, next_positions, for_size(later_block, hidden, hooks))
         return context, [int(text[-1]) for text in texts]
 
     def _begin(self, query: Query, opening: int) -> _Reply:
@@ -116,7 +122,7 @@ class OpenHAAdapter:
         clicked = query.history.action is not None and query.history.action[keyboard.ATTACK] > 0
         return [*(() if clicked else self.conversation.click_ids), self.conversation.end_ids[0]]
 
-    def _write(self, context: Context, replies: Sequence[_Reply], logits: Tensor, until_click: bool) -> None:
+    def _write(self, step: Step, replies: Sequence[_Reply], logits: Tensor, until_click: bool) -> None:
         while True:
             uniforms = torch.tensor([reply.uniforms[len(reply.tokens)] for reply in replies], device=self._device)
             drawn = sample(logits, uniforms, self._settings["temperature"], self._settings["top_p"]).tolist()
@@ -125,7 +131,7 @@ class OpenHAAdapter:
                     self._add(reply, reply.dictated.pop(0) if reply.dictated else token, until_click)
             if all(reply.stopped for reply in replies):
                 return
-            logits = self._next_logits(context, replies, _unseen)
+            logits = self._next_logits(step, replies)
 
     def _add(self, reply: _Reply, token: int, until_click: bool) -> None:
         reply.stopped = token in self.conversation.end_ids or len(reply.tokens) > self._limit
@@ -140,18 +146,20 @@ class OpenHAAdapter:
             written = self.conversation.before_click(str(query.reply))[: self._limit]
             reply.tokens += written
             ids[row, : len(written)] = written
-        context.extend(torch.from_numpy(ids).to(self._device), torch.ones_like(context.lengths), _unseen)
+        context.extend(torch.from_numpy(ids).to(self._device), torch.ones_like(context.lengths))
 
-    def _next_logits(self, context: Context, replies: Sequence[_Reply], visit: Visit) -> Tensor:
+    def _next_logits(self, step: Step, replies: Sequence[_Reply]) -> Tensor:
         """After each row's latest token. A row that has stopped only writes that token's slot again."""
-        ids, offsets = context.lengths.new_tensor([(reply.tokens[-1], len(reply.tokens) - 1) for reply in replies]).T
-        logits = self.model.lm_head(self._language.norm(context.extend(ids[:, None], offsets, visit)[:, 0])).float()
+        latest = [[reply.tokens[-1] for reply in replies], [len(reply.tokens) - 1 for reply in replies]]
+        ids, offsets = torch.tensor(latest, device=self._device)
+        logits = self.model.lm_head(self._language.norm(step(ids[:, None], offsets)[:, 0])).float()
         if not logits.isfinite().all():
             raise CheckpointError(f"{self._checkpoint.spec.name} gave logits that are not finite.")
         return logits
 
-    def _visit(self, hooks: Hooks, phase: str) -> Visit:
-        return lambda layer, out: hooks("backbone", layer, phase, out, {"last": full(len(out), 1, self._device)})
+    def _tapped(self, context: Context, hooks: Hooks, phase: str) -> Step:
+        masks = {"last": full(len(context.lengths), 1, self._device)}
+        return functools.partial(context.extend, visit=lambda layer, out: hooks("backbone", layer, phase, out, masks))
 
     def _text(self, reply: _Reply) -> str:
         return self.conversation.reply(reply.tokens[1:])
@@ -170,7 +178,3 @@ class OpenHAAdapter:
         return Response(
             actions[:, None], np.zeros((len(texts), 0), np.int64), malformed.astype(np.int64), stated=stated
         )
-
-
-def _unseen(_layer: int, hidden: Tensor) -> Tensor:
-    return hidden

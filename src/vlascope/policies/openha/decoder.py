@@ -1,37 +1,17 @@
 """Qwen2-VL's language blocks over a cache in which each row goes at its own pace."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
-from transformers import AttentionInterface, Qwen2VLTextModel
 
-# transformers renamed this argument, and a block silently ignores one that it does not know.
-CACHE_ARGUMENT = "cache" if "cache" in inspect.signature(Qwen2VLTextModel.forward).parameters else "past_key_values"
-ATTENTION = "vlascope_grouped"
+from vlascope.policies.blocks import Pair, for_size, later_block, opening_block, opening_cache
+from vlascope.policies.graphs import Graphed
+from vlascope.taps.hooks import Hooks
+
 Visit = Callable[[int, Tensor], Tensor]  # sees each block's output, and returns what goes on
-
-
-def _attend(
-    _module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, scaling: float, **_: Any
-) -> tuple[Tensor, None]:
-    """Under a mask, transformers would copy the whole cache for every query head. This stacks the queries instead."""
-    rows, heads, length, width = query.shape
-    if mask is None:
-        output = functional.scaled_dot_product_attention(
-            query, key, value, is_causal=True, scale=scaling, enable_gqa=True
-        )
-    else:
-        stacked, mask = query.reshape(rows, key.shape[1], -1, width), mask.repeat(1, 1, heads // key.shape[1], 1)
-        output = functional.scaled_dot_product_attention(stacked, key, value, mask, scale=scaling)
-    return output.reshape(rows, heads, length, width).transpose(1, 2), None
-
-
-AttentionInterface.register(ATTENTION, _attend)
 
 
 def positions_of(image: Tensor, grid: tuple[int, int]) -> Tensor:
@@ -43,51 +23,51 @@ def positions_of(image: Tensor, grid: tuple[int, int]) -> Tensor:
     return torch.stack([start, start + within // grid[1], start + within % grid[1]])
 
 
-def run_blocks(
-    language: Any, hidden: Tensor, positions: Tensor, visit: Visit, cache: Any = None, visible: Tensor | None = None
-) -> Tensor:
-    """Before the final norm. Without `visible`, the pass is causal."""
-    rotation = language.rotary_emb(hidden, positions)
+def rotation_at(language: Any, positions: Tensor, dtype: torch.dtype) -> Pair:
+    """Each of the three axes turns its own section of the frequencies. transformers' releases merge them elsewhere."""
+    rotary, sections = language.rotary_emb, language.config.rope_parameters["mrope_section"]
+    by_section = (positions[..., None].float() * rotary.inv_freq.float()).split(sections, dim=-1)
+    angles = torch.cat([section[axis] for axis, section in enumerate(by_section)] * 2, dim=-1)
+    return (angles.cos() * rotary.attention_scaling).to(dtype), (angles.sin() * rotary.attention_scaling).to(dtype)
+
+
+def read_causally(
+    language: Any, hidden: Tensor, positions: Tensor, room: int, visit: Visit, hooks: Hooks
+) -> list[Pair]:
+    """Each block's keys and values, with `room` for a reply."""
+    rotation, caches, last = rotation_at(language, positions, hidden.dtype), [], len(language.layers) - 1
     for layer, block in enumerate(language.layers):
-        output = block(hidden, attention_mask=visible, position_embeddings=rotation, **{CACHE_ARGUMENT: cache})
+        function = opening_cache if layer == last and not hooks.wants("backbone", last, "prefill") else opening_block
+        output, cache = for_size(function, hidden, hooks)(block, hidden, rotation, room)
         hidden = visit(layer, output)
-    return hidden
-
-
-@dataclass
-class Cache:
-    """Each row's tokens fill its slots from the left. To go back, a row writes an earlier slot again."""
-
-    room: int  # slots beyond the context
-    layers: dict[int, tuple[Tensor, Tensor]]
-    slots: Tensor | None = None  # [row, token] where the present pass writes; None for the context's
-
-    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any, **_named: Any) -> tuple[Tensor, Tensor]:
-        """What transformers' attention calls."""
-        if self.slots is None:
-            self.layers[layer] = (
-                functional.pad(keys, (0, 0, 0, self.room)),
-                functional.pad(values, (0, 0, 0, self.room)),
-            )
-            return keys, values
-        for kept, new in zip(self.layers[layer], (keys, values), strict=True):
-            kept.scatter_(2, self.slots[:, None, :, None].expand_as(new), new)
-        return self.layers[layer]
+        caches.append(cache)
+    return caches
 
 
 @dataclass(frozen=True)
 class Context:
-    """A batch of conversations that has been read, up to the token that chooses the verb."""
+    """A batch of conversations that has been read, up to the token that chooses the verb.
+
+    Each row's tokens fill its slots from the left. To go back, a row writes an earlier slot again.
+    """
 
     language: Any
-    cache: Cache
+    caches: list[Pair]
     lengths: Tensor  # [row]
     next_positions: Tensor  # [row]
+    run_block: Callable[..., Any] = later_block
 
-    def extend(self, ids: Tensor, offsets: Tensor, visit: Visit) -> Tensor:
-        """Run [row, token] ids, each row from its own offset after the context."""
+    def extend(self, ids: Tensor, offsets: Tensor, visit: Visit = lambda _, hidden: hidden) -> Tensor:
+        """Run [row, token] ids, each row from its own offset after the context. Gives what precedes the final norm."""
         after = offsets[:, None] + torch.arange(ids.shape[1], device=ids.device)
-        self.cache.slots = slots = self.lengths[:, None] + after
-        visible = torch.arange(self.cache.layers[0][0].shape[2], device=ids.device) <= slots[:, None, :, None]
-        positions = (self.next_positions[:, None] + after).expand(3, -1, -1)
-        return run_blocks(self.language, self.language.embed_tokens(ids), positions, visit, self.cache, visible)
+        slots, hidden = self.lengths[:, None] + after, self.language.embed_tokens(ids)
+        visible = torch.arange(self.caches[0][0].shape[2], device=ids.device) <= slots[:, None, :, None]
+        rotation = rotation_at(self.language, (self.next_positions[:, None] + after).expand(3, -1, -1), hidden.dtype)
+        for layer, (block, cache) in enumerate(zip(self.language.layers, self.caches, strict=True)):
+            hidden = visit(layer, self.run_block(block, hidden, rotation, cache, slots, visible)[0])
+        return hidden
+
+    def stepper(self) -> Callable[[Tensor, Tensor], Tensor]:
+        """`extend` for one token after another, at no site. One token must have been run already."""
+        ids = torch.zeros_like(self.lengths)
+        return Graphed(self.extend, ids[:, None], ids) if ids.is_cuda else self.extend

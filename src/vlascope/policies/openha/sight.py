@@ -1,12 +1,12 @@
 """Frames to embeddings. A frame stays in the conversation for many ticks, and goes through the tower once."""
 
-import hashlib
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
+import xxhash
 from PIL import Image
 from torch import Tensor
 from transformers.models.qwen2_vl.image_processing_qwen2_vl import smart_resize
@@ -18,7 +18,7 @@ class Sight:
     def __init__(self, tower: Any, processor: Any, max_pixels: int) -> None:
         self._tower, self._processor, self._max_pixels = tower, processor, max_pixels
         self._token_side: int = processor.patch_size * processor.merge_size
-        self._seen: OrderedDict[bytes, Tensor] = OrderedDict()
+        self._seen: OrderedDict[tuple[bytes, tuple[int, ...]], Tensor] = OrderedDict()
 
     def grid(self, frames: Sequence[np.ndarray]) -> tuple[int, int]:
         """Rows and columns of tokens."""
@@ -37,7 +37,7 @@ class Sight:
 
     def embed(self, frames: Sequence[np.ndarray], batch: int, keep: int) -> Tensor:
         """[frame, token, hidden]. The tower always runs `batch` frames, so that no result depends on its companions."""
-        names = [hashlib.blake2b(frame.tobytes() + bytes(str(frame.shape), "ascii")).digest() for frame in frames]
+        names = [(xxhash.xxh3_128_digest(np.ascontiguousarray(frame)), frame.shape) for frame in frames]
         unseen = [*{name: frame for name, frame in zip(names, frames, strict=True) if name not in self._seen}.items()]
         for start in range(0, len(unseen), batch):
             new_names, new_frames = zip(*unseen[start : start + batch], strict=True)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vlascope.policies.openvla.llama import Pair, for_size, later_block, opening_block, opening_cache
+from vlascope.policies.blocks import Pair, for_size, later_block, opening_block, opening_cache
 from vlascope.taps.hooks import Hooks
 
 

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from transformers import LlamaConfig, LlamaForCausalLM
 
+from vlascope.policies.blocks import for_size, tower_block
 from vlascope.policies.inputs import LIBERO_CAMERAS
 from vlascope.policies.openvla.checkpoint import TOWERS, tower_overrides
-from vlascope.policies.openvla.llama import for_size, tower_block
 from vlascope.policies.openvla.prompts import PromptTokens
 from vlascope.taps.hooks import Hooks
 from vlascope.taps.masks import full, last_of, placed, span_masks

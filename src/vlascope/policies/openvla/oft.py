@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from vlascope.errors import CheckpointError
 from vlascope.policies import weights
+from vlascope.policies.blocks import bidirectional_block, for_size
 from vlascope.policies.inputs import robot_state
 from vlascope.policies.openvla import scaling
 from vlascope.policies.openvla.checkpoint import ACTION, CHUNK, OpenVLACheckpoint
 from vlascope.policies.openvla.frontend import Frontend
-from vlascope.policies.openvla.llama import bidirectional_block, for_size
 from vlascope.policies.openvla.network import Prismatic, mlp
 from vlascope.policies.openvla.prompts import PromptTokens
 from vlascope.policies.protocol import Query, Response

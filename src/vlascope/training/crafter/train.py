@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import Qwen2VLConfig, Qwen2VLForConditionalGeneration, Qwen2VLImageProcessor
 
+from vlascope.policies.blocks import opening_block
 from vlascope.policies.openha import checkpoint
 from vlascope.policies.openha.conversation import ENDS, IMAGE
-from vlascope.policies.openha.decoder import ATTENTION, positions_of, run_blocks
+from vlascope.policies.openha.decoder import positions_of, rotation_at
 from vlascope.policies.openha.sight import Sight
 from vlascope.training.crafter import language
 from vlascope.training.crafter.demonstrations import RANDOM_SKIN
@@ -44,7 +45,6 @@ def train(output: Path, recipe: CrafterRecipe, demonstrations: Path) -> None:
         ids, labels, kinds, skins = (torch.tensor(saved[n], device=device) for n in ("ids", "labels", "kinds", "skin"))
     model = Qwen2VLForConditionalGeneration(_config(tokenizer, recipe.width)).to(device)
     tower, text = model.model.visual, model.model.language_model
-    text.config._attn_implementation = ATTENTION
     atlases = _atlases(recipe.seed, min(RANDOM_SKINS, recipe.steps)).to(device)
 
     def loss(ids: Tensor, labels: Tensor, kinds: Tensor, atlas: Tensor) -> Tensor:
@@ -55,7 +55,9 @@ def train(output: Path, recipe: CrafterRecipe, demonstrations: Path) -> None:
             by_kind = tower.merger(tower.patch_embed(atlas.flatten(0, 1))).unflatten(0, (len(ids), -1))
             seen = functional.one_hot(kinds.gather(1, place), tiles.KINDS).to(by_kind.dtype) @ by_kind
             hidden = torch.where(images[..., None], seen, text.embed_tokens(ids))
-            hidden = run_blocks(text, hidden, positions_of(images, (tiles.SIDE, tiles.SIDE)), lambda _, out: out)
+            rotation = rotation_at(text, positions_of(images, (tiles.SIDE, tiles.SIDE)), hidden.dtype)
+            for block in text.layers:
+                hidden, _ = opening_block(block, hidden, rotation, room=0)
             logits = model.lm_head(text.norm(hidden))
         return functional.cross_entropy(logits.float().flatten(0, 1), labels.flatten())
 
@@ -65,7 +67,6 @@ def train(output: Path, recipe: CrafterRecipe, demonstrations: Path) -> None:
         return ids[rows].long(), labels[rows].long(), kinds[rows].long(), atlases[skin]
 
     descend(model, loss, batch, recipe.steps, LEARNING_RATE)
-    text.config._attn_implementation = "sdpa"
     _export(model, tokenizer, output)
 
 

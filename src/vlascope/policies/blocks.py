@@ -1,4 +1,4 @@
-"""A Llama block as plain functions of tensors, which compile once for all layers. The taps stand between the calls."""
+"""A Llama or Qwen block as plain functions, which compile once for all layers. The taps stand between the calls."""
 
 import functools
 from collections.abc import Callable
@@ -13,13 +13,13 @@ from vlascope.taps.hooks import Hooks
 
 Pair = tuple[Tensor, Tensor]
 # Below these, compiling takes longer than it saves.
-COMPILED_ROWS, COMPILED_WIDTH = 16, 1024
+COMPILED_ROWS, COMPILED_WIDTH = 8, 1024
 
 
 def opening_block(block: Any, hidden: Tensor, rotation: Pair, room: int) -> tuple[Tensor, Pair]:
     """Causal, over the first tokens. Their keys and values start a cache with `room` for the tokens that follow."""
     query, keys, values = _project(block, hidden, rotation)
-    output = _finish(block, hidden, _attend(block, query, keys, values, None))
+    output = _finish(block, hidden, _attend(query, keys, values, None))
     return output, _with_room(keys, values, room)
 
 
@@ -31,15 +31,16 @@ def opening_cache(block: Any, hidden: Tensor, rotation: Pair, room: int) -> tupl
 def later_block(
     block: Any, hidden: Tensor, rotation: Pair, cache: Pair, slots: Tensor, visible: Tensor
 ) -> tuple[Tensor, Pair]:
-    """Writes its tokens' keys and values at `slots` of the cache, in place, and also returns them."""
+    """Writes its tokens' keys and values into the cache, at [token] or [row, token] `slots`, and also returns them."""
     query, *new = _project(block, hidden, rotation)
+    rows = torch.arange(len(hidden), device=hidden.device)[:, None]
     for kept, part in zip(cache, new, strict=True):
-        kept[:, :, slots] = part
-    return _finish(block, hidden, _attend(block, query, *cache, visible)), (new[0], new[1])
+        kept[rows, :, slots] = part.transpose(1, 2)
+    return _finish(block, hidden, _attend(query, *cache, visible)), (new[0], new[1])
 
 
 def bidirectional_block(block: Any, hidden: Tensor, rotation: Pair, visible: Tensor) -> Tensor:
-    return _finish(block, hidden, _attend(block, *_project(block, hidden, rotation), visible))
+    return _finish(block, hidden, _attend(*_project(block, hidden, rotation), visible))
 
 
 def tower_block(block: Any, hidden: Tensor) -> Tensor:
@@ -72,11 +73,16 @@ def _with_room(keys: Tensor, values: Tensor, room: int) -> Pair:
     return functional.pad(keys, (0, 0, 0, room)), functional.pad(values, (0, 0, 0, room))
 
 
-def _attend(block: Any, query: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None) -> Tensor:
-    grouped = block.self_attn.num_key_value_groups > 1
-    return functional.scaled_dot_product_attention(
-        query, keys, values, visible, is_causal=visible is None, enable_gqa=grouped
-    )
+def _attend(query: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None) -> Tensor:
+    group = query.shape[1] // keys.shape[1]
+    if visible is None or group == 1:
+        return functional.scaled_dot_product_attention(
+            query, keys, values, visible, is_causal=visible is None, enable_gqa=group > 1
+        )
+    # Under a mask, PyTorch would copy the whole cache for every head of a group. This stacks their queries instead.
+    stacked = query.reshape(*keys.shape[:2], -1, query.shape[-1])
+    visible = visible.expand(-1, -1, query.shape[2], -1).repeat(1, 1, group, 1)
+    return functional.scaled_dot_product_attention(stacked, keys, values, visible).reshape(query.shape)
 
 
 def _finish(block: Any, hidden: Tensor, attended: Tensor) -> Tensor:
