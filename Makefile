@@ -1,11 +1,12 @@
-PYTHON ?= python3
+.DEFAULT_GOAL := run
+include envs/others.mk
+
 VENV := .venv
 BIN := $(VENV)/bin
+WHEEL := tests_wheel/.venv
 BENCHMARKS := $(filter-out _%,$(basename $(notdir $(wildcard benchmarks/*.py))))
-LEROBOT := envs/lerobot/.venv
-MINESTUDIO := envs/minestudio/.venv
 
-.PHONY: run env env-lerobot env-minestudio test test-lerobot test-minestudio test-browser test-slurm bench
+.PHONY: run env docs test test-wheel test-lerobot test-minestudio test-browser test-slurm bench
 
 run: env
 	$(BIN)/snakemake $(ARGS)
@@ -19,25 +20,26 @@ $(VENV)/installed: pyproject.toml envs/main/requirements.txt
 	sh envs/main/install.sh $(BIN)/python
 	touch $@
 
-env-lerobot: $(LEROBOT)/installed
-
-$(LEROBOT)/installed: pyproject.toml envs/lerobot/requirements.txt
-	sh scripts/new-python312.sh $(LEROBOT)
-	sh envs/lerobot/install.sh $(LEROBOT)/bin/python
-	touch $@
-
-env-minestudio: $(MINESTUDIO)/installed
-
-$(MINESTUDIO)/installed: pyproject.toml envs/minestudio/requirements.txt envs/minestudio/no-deps.txt
-	$(PYTHON) -m venv $(MINESTUDIO)
-	sh envs/minestudio/install.sh $(MINESTUDIO)/bin/python
-	touch $@
+docs: env
+	$(BIN)/python docs/configuration.py > docs/configuration.md
 
 test: env
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/python -m compileall -q src # or, where Python may not save bytecode, each of some 500 jobs compiles it again
 	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# The wheel, in an environment of its own.
+$(WHEEL)/installed: pyproject.toml envs/main/requirements.txt
+	$(PYTHON) -m venv $(WHEEL)
+	$(WHEEL)/bin/python -m pip wheel --quiet --no-deps --wheel-dir $(WHEEL)/built .
+	$(WHEEL)/bin/python -m pip install --quiet --constraint envs/main/requirements.txt "$$(echo $(WHEEL)/built/*.whl)[all]"
+	touch $@
+
+test-wheel: env $(WHEEL)/installed
+	$(BIN)/pytest tests_wheel
 
 test-lerobot: env env-lerobot
 	$(LEROBOT)/bin/python -m pytest tests_lerobot/adapters tests/policies/test_backbones.py

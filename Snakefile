@@ -1,24 +1,14 @@
 from snakemake.utils import min_version
 
+from vlascope.bundle import BUNDLE
+
 min_version("9.0")
 
 
-include: "workflow/rules/common.smk"
-
-
-report: "workflow/report/workflow.rst"
+# It reads config/config.yaml beside this file, and includes a file of rules for each stage.
+include: BUNDLE / "workflow" / "stages.smk"
 
 
 rule all:
     input:
         plan.targets,
-
-
-include: "workflow/rules/acquire.smk"
-include: "workflow/rules/rollout.smk"
-include: "workflow/rules/extract.smk"
-include: "workflow/rules/steer.smk"
-include: "workflow/rules/analyse.smk"
-include: "workflow/rules/draw.smk"
-include: "workflow/rules/present.smk"
-include: "workflow/rules/train.smk"

@@ -115,7 +115,7 @@ def measure(
 def options(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     parser.add_argument("--episodes", type=int, default=400 if ON_GPU else 20)
     parser.add_argument("--shorten", type=int, default=15 if ON_GPU else 30)
-    parser.add_argument("--batches", type=int, nargs="+", default=[32, 64, 96] if ON_GPU else [4])
+    parser.add_argument("--batches", type=int, nargs="+", default=[64] if ON_GPU else [4])  # 96 do not fit on the card
     return parser
 
 

@@ -3,6 +3,28 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
+from support import AWKWARD, MINI
+from support.snakemake import snakemake
+
+
+@pytest.fixture(scope="session")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pages")
+    crafter = {
+        "checkpoint": {"name": "mini-openha-crafter", "label": AWKWARD},
+        "world": {"name": "crafter", "scenes": ["overworld"]},
+        "studies": {"manifold": {"episodes": 6, "capture": {"phase": "verb"}}},
+        "pilot": True,
+    }
+    studies = {"manifold": {"episodes": 3}, "ablation": {"episodes": 1, "conditions": ["original", "blank"]}}
+    libero = {"checkpoint": MINI, "world": {"name": "libero", "max_steps": 100}, "tasks": [8], "studies": studies}
+    snakemake(folder, {"experiments": {"crafter": crafter, "libero": libero}, "videos": {"size": 128}})
+    return folder / "results"
+
+
+@pytest.fixture
+def figures(results):
+    return results / "figures"
 
 
 @pytest.fixture(scope="session")

@@ -3,24 +3,7 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from support import MINI
-from support.snakemake import snakemake
-
-AWKWARD = "<b>mine</b> & </script> $x"
-
-
-@pytest.fixture(scope="module")
-def figures(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pages")
-    crafter = {
-        "checkpoint": {"name": "mini-openha-crafter", "label": AWKWARD},
-        "world": {"name": "crafter", "scenes": ["overworld"]},
-        "studies": {"manifold": {"episodes": 6, "capture": {"phase": "verb"}}},
-    }
-    libero = {"checkpoint": MINI, "world": {"name": "libero"}, "tasks": [8], "studies": {"manifold": {"episodes": 3}}}
-    pages = [f"results/figures/{name}manifold.html" for name in ("", "crafter/", "libero/")]
-    snakemake(folder, {"experiments": {"crafter": crafter, "libero": libero}}, *pages)
-    return folder / "results/figures"
+from support import AWKWARD
 
 
 def picture(page):

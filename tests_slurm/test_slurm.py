@@ -1,15 +1,14 @@
 import os
 import re
-import shutil
 import subprocess
 import sys
 import time
 
 import yaml
-from support import ROOT
 from support.snakemake import receipts, snakemake, tables
 
 from vlascope import EpisodeStore
+from vlascope.cli.init import initialise
 
 EPISODES = 12 * 20
 CONFIG = {
@@ -27,9 +26,7 @@ TARGETS = ["results/tables/verdicts.csv", "results/figures/manifold.pdf"]
 
 def test_a_cancelled_rollout_is_retried_and_resumed_and_gives_a_local_runs_tables(slurm, tmp_path):
     clone, local = tmp_path / "clone", tmp_path / "local"
-    for name in ("workflow", "scripts", "slurm", "profiles", "config", "envs"):
-        shutil.copytree(ROOT / name, clone / name, ignore=shutil.ignore_patterns(".venv"))
-    shutil.copy(ROOT / "Snakefile", clone)
+    initialise(clone)
     (clone / "study.yaml").write_text(yaml.safe_dump(CONFIG))
     store, quickly = EpisodeStore(clone / "results/store"), ["--slurm-init-seconds-before-status-checks", "2"]
     command = [

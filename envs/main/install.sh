@@ -1,5 +1,3 @@
 #!/bin/sh
 # Installs this environment into the Python at $1.
-set -eu
-here=$(cd "$(dirname "$0")" && pwd)
-"$1" -m pip install --quiet --constraint "$here/requirements.txt" --editable "$here/../..[workflow,libero,crafter,dev]"
+exec sh "$(dirname "$0")/../install-vlascope.sh" "$1" main "[all,dev]"

@@ -4,4 +4,4 @@ set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 "$1" -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)] and "MineStudio needs Python 3.11 or 3.12: make PYTHON=python3.11")'
 "$1" -m pip install --quiet --requirement "$here/requirements.txt"
-"$1" -m pip install --quiet --no-deps --requirement "$here/no-deps.txt" --editable "$here/../.."
+sh "$here/../install-vlascope.sh" "$1" minestudio "" --no-deps --requirement "$here/no-deps.txt"

@@ -66,3 +66,11 @@ def normal(estimate, error):
 def test_verdicts(contrasts, control_passes, verdict):
     found = judge("it works", [normal(*each) for each in contrasts], 0.1, lambda _: PositiveControl(control_passes, ""))
     assert (found.verdict, found.estimate) == (verdict, contrasts[-1][0])
+
+
+def test_a_control_that_leaves_no_room_does_not_stop_another_from_refuting():
+    saturated, fair = (
+        Contrast(name, gain, normal(gain, 0.01).interval) for name, gain in [("clock", -0.2), ("twin", 0)]
+    )
+    found = judge("it works", [saturated, fair], 0.1, lambda control: PositiveControl(control == "twin", ""))
+    assert (found.verdict, found.estimate) == ("refuted", 0)

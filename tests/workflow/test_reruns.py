@@ -13,7 +13,7 @@ from support.snakemake import receipts, snakemake, tables
 from vlascope import EpisodeStore
 
 FIGURE = "results/figures/manifold.pdf"
-ANALYSIS = {"manifold.analysis:analyse", "figures.manifold:draw"}
+ANALYSIS = {"manifold.analysis:analyse", "figures.saving:save"}
 
 
 @dataclass
@@ -72,7 +72,7 @@ def test_from_3_to_20_episodes_only_the_17_are_simulated_and_replayed(lab):
 def test_a_figure_setting_reruns_that_figure(lab):
     before = lab.shown()
     lab.config["figures"] = {"manifold": {"title": "Another"}, "ablation": {"width": 9}}
-    assert lab.run() == Work({"figures.manifold:draw"})
+    assert lab.run() == Work({"figures.saving:save"})
     assert lab.shown()[0] != before[0]
     lab.config["figures"]["ablation"]["width"] = 8
     assert lab.run() == Work(set())
@@ -137,7 +137,7 @@ def test_an_edit_to_a_comment_reruns_nothing_and_one_to_code_reruns_what_imports
         append(module, "# a remark")
     assert lab.run() == Work(set())
     append("figures/style.py", "UNUSED = 1")
-    assert lab.run() == Work({"figures.manifold:draw"})
+    assert lab.run() == Work({"figures.saving:save"})
     append("analysis/dimension.py", "UNUSED = 1")
     assert lab.run() == Work(ANALYSIS)
     append("engine/play.py", "UNUSED = 1")

@@ -1,6 +1,7 @@
 """The whole workflow in real LIBERO, on a small sample."""
 
 import copy
+import html
 import json
 import re
 import shutil
@@ -10,12 +11,14 @@ import numpy as np
 import pandas as pd
 import pypdf
 import pytest
-import xarray as xr
 from support import MINI, ROOT
+from support.docs import run_python
 from support.snakemake import snakemake
 
 import vlascope
 from vlascope.analysis.folds import role_of
+from vlascope.errors import StoreError
+from vlascope.figures.descriptions import DESCRIPTIONS
 from vlascope.policies.sources import BUNDLED
 
 AWKWARD_NAME = "=it's $HOME {a} $x$"
@@ -44,7 +47,7 @@ STEERING = {
 }
 CONFIG = {
     "experiments": {
-        "small": {
+        "libero": {
             "checkpoint": AWKWARD_NAME,
             "world": {"name": "libero", "max_steps": 96},
             "tasks": [1, 6, 7, 8],
@@ -101,15 +104,53 @@ def test_the_tables_hold_the_policys_known_behaviour(folder):
 
 
 def test_the_python_api_gives_the_workflows_numbers(folder):
-    datasets = map(xr.open_zarr, folder.glob("results/activations/small/*/backbone.action.prefill.zarr"))
-    (dataset,) = (each for each in datasets if not each.attrs["provenance"]["untrained"])
-    decoding = pd.read_csv(folder / "results/tables/small/progress/decoding.csv").query("reader == 'probe'")
+    dataset = vlascope.Results(folder / "results").activations("libero", "progress")
+    decoding = pd.read_csv(folder / "results/tables/libero/progress/decoding.csv").query("reader == 'probe'")
     assert vlascope.fit_probe(dataset.sel(layer=[1, 3, 5]))["r2"].to_numpy() == pytest.approx(
         decoding["estimate"], abs=1e-5
     )
-    dimension = pd.read_csv(folder / "results/tables/small/manifold/dimension.csv").set_index(["layer", "estimator"])
+    dimension = pd.read_csv(folder / "results/tables/libero/manifold/dimension.csv").set_index(["layer", "estimator"])
     found = vlascope.intrinsic_dimension(dataset.sel(layer=3))
     assert float(found) == pytest.approx(dimension.loc[(3, "TwoNN"), "estimate"], rel=1e-4)
+
+
+def test_the_docs_python_examples_run(folder):
+    checks = """
+assert plain.success and np.abs(steered.actions[:8] - plain.actions[:8]).max() > 0.01
+assert np.abs(policy.act([observation], ["go"], edits=[silenced]) - policy.act([observation], ["go"])).max() > 0.01
+assert "States of the arm" in figure.get_suptitle() and "$HOME" in figure.get_suptitle()
+"""
+    run_python(folder, "docs/python.md", "docs/steering.md", "docs/extending.md", then=checks)
+    assert np.load(folder / "carry.npy").shape == (128,)
+    assert (folder / "manifold.png").stat().st_size > 50_000
+
+
+def test_results_are_read_probed_and_drawn_without_a_simulator_or_snakemake(folder):
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["libero", "robosuite", "mujoco", "crafter", "snakemake", "transformers"]))
+import vlascope
+assert "numpy" not in sys.modules
+results = vlascope.Results()
+print(vlascope.fit_probe(results.activations("libero", "steering").sel(layer=[4]))["r2"].item())
+results.figure("libero", "ablation").savefig("ablation.svg")
+"""
+    assert float(run_python(folder, then=program)) > 0.5
+    results = vlascope.Results(folder / "results")
+    with pytest.raises(StoreError, match="tokens='action'"):
+        results.activations("libero", "progress", tokens="wrist")
+    with pytest.raises(StoreError, match="It has: libero/ablation"):
+        results.table("libero", "progres", "verdicts")
+
+
+def test_the_report_has_every_verdict_figure_and_video_and_the_rules_that_ran(folder):
+    page = html.unescape((folder / "results/index.html").read_text("utf-8"))
+    for row in pd.read_csv(folder / "results/tables/verdicts.csv").itertuples():
+        assert re.search(rf">{row.verdict}</td>\s*<td>{re.escape(row.claim)}\s*<div[^>]*>{re.escape(row.reason)}", page)
+    assert (page.count("<img "), page.count("<video ")) == (len(FIGURES), len(CONDITIONS) + 1)
+    copies = {"tables", "merged_table", "figure", "first_figure", "page", "first_page", "videos", "index"}
+    ran = {path.name for path in (folder / "results/logs").iterdir()}
+    assert set(re.findall(r">(\w+)</text>", page)) == ran - copies
 
 
 @pytest.mark.parametrize("study", FIGURES)
@@ -118,9 +159,9 @@ def test_each_figure_names_its_checkpoint(folder, study):
 
 
 def test_each_condition_has_a_video_with_a_frame_for_each_step(folder):
-    episodes = pd.read_csv(folder / "results/tables/small/ablation/episodes.csv").groupby("condition").first()
+    episodes = pd.read_csv(folder / "results/tables/libero/ablation/episodes.csv").groupby("condition").first()
     for condition in CONDITIONS:
-        with av.open(folder / f"results/videos/small/ablation/{condition}.mp4") as video:
+        with av.open(folder / f"results/videos/libero/ablation/{condition}.mp4") as video:
             assert video.streams.video[0].average_rate == 30
             frames = [frame.to_ndarray(format="gray")[:128].astype(int) for frame in video.decode(video=0)]
         assert len(frames) == episodes.loc[condition, "steps"] + 1
@@ -128,7 +169,7 @@ def test_each_condition_has_a_video_with_a_frame_for_each_step(folder):
 
 
 def test_a_steering_target_from_config_runs_in_closed_loop_on_episodes_that_nothing_was_fitted_on(folder):
-    tables, store = folder / "results/tables/small/steering", vlascope.EpisodeStore(folder / "results/store")
+    tables, store = folder / "results/tables/libero/steering", vlascope.EpisodeStore(folder / "results/store")
     arms = pd.read_csv(tables / "closed_loop.csv").set_index("arm")
     assert arms.loc["steered", "estimate"] > 0.1 > -0.1 > arms.loc["opposite sign", "estimate"]
     assert abs(arms.loc["no edit", "estimate"]) < 0.01
@@ -139,7 +180,7 @@ def test_a_steering_target_from_config_runs_in_closed_loop_on_episodes_that_noth
         assert role_of(record.key) == "test"
         in_window = (record.query_steps >= 8) & (record.query_steps < 24)
         assert record.edits["landed"][:, 0] == pytest.approx(edit.dose * in_window, abs=1e-5)
-    with av.open(folder / "results/videos/small/steering/lift.mp4") as video:
+    with av.open(folder / "results/videos/libero/steering/lift.mp4") as video:
         frames = [frame.to_ndarray(format="gray").astype(int) for frame in video.decode(video=0)]
     differences = [abs(frame[:128, :128] - frame[:128, 128:]).mean() for frame in frames]
     assert differences[24] > differences[0] + 0.3  # the same start, and then apart
@@ -152,7 +193,7 @@ def test_each_level_and_the_alarm_has_a_verdict(folder):
 
 
 def test_the_saved_alarm_gives_the_studys_scores_in_a_users_own_loop(folder, mini):
-    alarm = vlascope.load_alarm(folder / "results/tables/small/alarms/alarm.npz")
+    alarm = vlascope.load_alarm(folder / "results/tables/libero/alarms/alarm.npz")
     store = vlascope.EpisodeStore(folder / "results/store")
     records = {name: store.read(name) for name in store.ids()}
     name, record = next(
@@ -168,7 +209,7 @@ def test_the_saved_alarm_gives_the_studys_scores_in_a_users_own_loop(folder, min
         }
         _, (mean,) = mini.act_and_read([observation], [prompt], alarm.probe.site)
         scores.append(alarm.score(mean, step, prompt))
-    traces = pd.read_csv(folder / "results/tables/small/alarms/traces.csv").query("kind == 'occlusion'")
+    traces = pd.read_csv(folder / "results/tables/libero/alarms/traces.csv").query("kind == 'occlusion'")
     trace = traces[(traces["task"] == record.key.task) & (traces["initial_state"] == record.key.initial_state)]
     assert scores == pytest.approx(trace["score"].tolist(), abs=1e-3)
 
@@ -183,15 +224,18 @@ def test_the_saved_alarm_gives_the_studys_scores_in_a_users_own_loop(folder, min
 )
 def test_refitting_loads_no_policy_and_starts_no_simulator(folder, change, rules):
     config = copy.deepcopy(CONFIG)
-    config["experiments"]["small"]["studies"]["progress"] |= change
+    config["experiments"]["libero"]["studies"]["progress"] |= change
     planned = set(re.findall(r"^(?:local)?rule (\w+):", snakemake(folder, config, "-n").stdout, re.MULTILINE))
-    assert planned - {"draw", "tables", "merged_table", "figure", "first_figure", "all"} == rules
+    assert planned - {"draw", "tables", "merged_table", "figure", "first_figure", "index", "all"} == rules
 
 
 def test_snakemakes_own_views_work(folder):
     assert "extract" in snakemake(folder, CONFIG, "--rulegraph").stdout
     snakemake(folder, CONFIG, "--report", "report.html")
-    assert "manifold.pdf" in (folder / "report.html").read_text()
+    report = (folder / "report.html").read_text()
+    for study in FIGURES:
+        assert f"{study}.pdf" in report
+        assert DESCRIPTIONS[study].legend[:9] in report
 
 
 def test_a_policy_that_never_succeeds_gets_figures_and_inconclusive_verdicts(tmp_path):

@@ -4,15 +4,18 @@ from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
+from vlascope.bundle import BUNDLE
 from vlascope.errors import VlascopeError
+from vlascope.figures.descriptions import DESCRIPTIONS
 from vlascope.workflow import paths
 from vlascope.workflow.config import with_defaults
+from vlascope.workflow.home import DEFAULTS, HOME
 from vlascope.workflow.preflight import check_before_running
 from vlascope.workflow.wiring import Wiring
 
 ROOT = Path(workflow.basedir)
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-os.environ.update(VLASCOPE_ROOT=str(ROOT))  # for the scripts that fill conda's environments
+os.environ.update({HOME: str(ROOT)})
 
 
 def or_exit(function, *arguments):
@@ -22,7 +25,7 @@ def or_exit(function, *arguments):
         sys.exit(f"Error: {error}")
 
 
-settings = or_exit(with_defaults, config, ROOT / "config" / "config.yaml")
+settings = or_exit(with_defaults, config, ROOT / DEFAULTS)
 wiring = or_exit(Wiring, settings, workflow.remote_exec, IN_CONDA)
 plan = wiring.plan
 for note in plan.notes:
@@ -47,11 +50,15 @@ def all_cores(wildcards):
 
 
 def job_command(wildcards):
-    return ["python" if IN_CONDA else sys.executable, str(ROOT / "scripts" / "job.py")]
+    return ["python" if IN_CONDA else sys.executable, str(BUNDLE / "scripts" / "job.py")]
 
 
 def show_command(wildcards):
-    return [sys.executable, str(ROOT / "scripts" / "show.py")]
+    return [sys.executable, str(BUNDLE / "scripts" / "show.py")]
+
+
+def figure_legend(wildcards):
+    return DESCRIPTIONS[wildcards.study].legend
 
 
 def inputs_of(pattern):

@@ -1,5 +1,5 @@
 rule draw:
-    """Draw a study from its tables, or join one table across experiments."""
+    """Draw a study from its tables, join one table across experiments, or write the report."""
     input:
         inputs_of(paths.DRAWN),
     output:

@@ -29,10 +29,13 @@ use rule tables as figure with:
     input:
         sources_of(paths.STUDY_FIGURE),
     output:
-        report(paths.STUDY_FIGURE, caption="../report/figure.rst", category="{experiment}"),
+        report(paths.STUDY_FIGURE, caption="../report/figure.rst", category="{experiment}", labels={"figure": "{study}"}),
     log:
         "results/logs/figure/{experiment}-{study}.log",
     localrule: True
+    params:
+        command=show_command,
+        legend=figure_legend,
 
 
 use rule tables as first_figure with:
@@ -62,6 +65,16 @@ use rule tables as first_page with:
         paths.FIRST_PAGE,
     log:
         "results/logs/first_page/manifold.log",
+    localrule: True
+
+
+use rule tables as index with:
+    input:
+        sources_of(paths.INDEX),
+    output:
+        paths.INDEX,
+    log:
+        "results/logs/index/copy.log",
     localrule: True
 
 

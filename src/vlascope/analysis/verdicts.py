@@ -43,7 +43,8 @@ def judge(
 ) -> Verdict:
     """The verdict's estimate and interval are those of the contrast that decides it, or comes closest to.
 
-    The positive control is run only when a contrast would refute, and is told which control that is.
+    The positive control is run only when a contrast would refute, and is told which control that is. One that
+    fails does not stop another contrast from refuting.
     """
 
     def report(verdict: Literal["supported", "refuted", "inconclusive"], contrast: Contrast, reason: str) -> Verdict:
@@ -55,13 +56,16 @@ def judge(
         return report("supported", weakest, f"is above the margin of {margin:g}")
     # Any one contrast can refute, so each gets its share of alpha.
     shared_alpha = alpha / len(contrasts)
-    lowest = min(contrasts, key=lambda contrast: contrast.interval(shared_alpha)[1])
-    if not lowest.interval(shared_alpha)[1] < margin:
-        return report("inconclusive", weakest, f"may lie on either side of the margin of {margin:g}")
-    control = positive_control(lowest.control)
-    if control.passed:
-        return report("refuted", lowest, f"is below the margin of {margin:g}, and {control.outcome}")
-    return report("inconclusive", lowest, f"is below the margin of {margin:g}, but {control.outcome}")
+    highs = {contrast: contrast.interval(shared_alpha)[1] for contrast in contrasts}
+    unconvincing = []
+    for contrast in sorted((each for each in contrasts if highs[each] < margin), key=highs.__getitem__):
+        control = positive_control(contrast.control)
+        if control.passed:
+            return report("refuted", contrast, f"is below the margin of {margin:g}, and {control.outcome}")
+        unconvincing += [report("inconclusive", contrast, f"is below the margin of {margin:g}, but {control.outcome}")]
+    if unconvincing:
+        return unconvincing[0]
+    return report("inconclusive", weakest, f"may lie on either side of the margin of {margin:g}")
 
 
 def untestable(claim: str, reason: str) -> Verdict:

@@ -121,7 +121,7 @@ def _world(world: World, plan: Plan) -> str:
         try:
             start = workers.physics[0].call("start", 0, EpisodeKey(0, 0))
         except SimulatorError as error:
-            raise SimulatorError(f"{error}\nIf a file is missing, delete .venv and run `make env`.") from error
+            raise SimulatorError(f"{error}\nIf a file is missing, install vlascope[all] afresh.") from error
         frames = start.frames or workers.draw(0, [start.pose], View((world.main_camera,), 64))
         if frames[world.main_camera].std() < 1:
             raise SimulatorError(

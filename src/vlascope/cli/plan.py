@@ -16,7 +16,14 @@ from vlascope.workflow.estimates import Cost, Estimates
 from vlascope.workflow.jobs import Job
 from vlascope.workflow.plan import Plan
 
-_STAGES = {"run_block": "rollouts", "run_closed_loop": "steered rollouts", "film": "videos", "measure": "latency"}
+_STAGES = {
+    "rollout": "rollouts",
+    "steered_rollout": "steered rollouts",
+    "film": "videos",
+    "latency": "latency",
+    "extract": "extraction",
+    "sweep": "offline sweeps",
+}
 
 
 def print_plan(config: Mapping[str, Any], on_cluster: bool) -> None:
@@ -27,7 +34,8 @@ def print_plan(config: Mapping[str, Any], on_cluster: bool) -> None:
     estimates, jobs = Estimates(plan, cores, gpu), plan.unfinished()
     stages: dict[str, list[Cost]] = defaultdict(list)
     for job in jobs:
-        stages[_stage(job)].append(_less_what_is_stored(job, estimates.of(job)))
+        stage = _STAGES.get(paths.rule_of(job.output), "analysis and figures")
+        stages[stage].append(_less_what_is_stored(job, estimates.of(job)))
     stages["all"] = [cost for costs in stages.values() for cost in costs]
     table = Table("Stage", "Jobs", "Episodes", "Frames replayed", "Disk", "Time", box=None)
     for stage, costs in stages.items():
@@ -48,12 +56,6 @@ def print_plan(config: Mapping[str, Any], on_cluster: bool) -> None:
         "Frames, disk and time are rough, and take every episode to its step limit. "
         f"{filesize.decimal(shutil.disk_usage('results' if Path('results').is_dir() else '.').free)} are free."
     )
-
-
-def _stage(job: Job) -> str:
-    if stage := _STAGES.get(job.function.rpartition(":")[2]):
-        return stage
-    return "analysis and figures" if not job.subject else "extraction" if "shelf" in job.arguments else "offline sweeps"
 
 
 def _less_what_is_stored(job: Job, cost: Cost) -> Cost:

@@ -1,7 +1,6 @@
 """Reads config as Snakemake does."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from snakemake.cli import parse_config
@@ -11,9 +10,7 @@ from snakemake_interface_common.exceptions import WorkflowError
 
 from vlascope.errors import ConfigError
 from vlascope.workflow.config import with_defaults
-from vlascope.workflow.environments import ENVS
-
-DEFAULTS = Path("config", "config.yaml")
+from vlascope.workflow.home import DEFAULTS, home
 
 
 def read_config(files: Sequence[str], pairs: Sequence[str]) -> dict[str, Any]:
@@ -23,4 +20,4 @@ def read_config(files: Sequence[str], pairs: Sequence[str]) -> dict[str, Any]:
             update_config(overrides, part)
     except (OSError, ValueError, WorkflowError) as error:
         raise ConfigError(str(error)) from error
-    return with_defaults(overrides, DEFAULTS if DEFAULTS.is_file() else ENVS.parent / DEFAULTS)
+    return with_defaults(overrides, home() / DEFAULTS)

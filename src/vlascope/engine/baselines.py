@@ -19,7 +19,8 @@ def extract_inputs(output: Path, episodes: Sequence[str] | Path, view: View | No
     ids = episode_ids(episodes)
     coordinates = all_coordinates(map(store.read, ids))
     sensors, pixels = (
-        ActivationWriter(output / f"{name}.zarr", coordinates, [0], {}) for name in ("proprioception", "pixels")
+        ActivationWriter(output / f"{name}.zarr", coordinates, [0], {"episode_ids": ids})
+        for name in ("proprioception", "pixels")
     )
     for episode in ids:
         record = store.read(episode)

@@ -49,8 +49,6 @@ def run_missing(
         with Workers(setup.world, machine) as workers:
             policy = load_subject(setup.subject, machine.device, threads=max(1, machine.cores // 2))
             shape = _batch_shape(policy, machine, episodes, store)
-            if isinstance(setup.world, ExternalWorld):  # it has only one episode a worker to fill a batch with
-                shape = dataclasses.replace(shape, rows=min(shape.rows, len(workers.physics)))
             roll_out(setup, policy, shape, workers, missing.values(), store, keep_frames)
     # Reading every record back also finds one that an earlier job left damaged.
     return {"simulated": len(missing), "origins": [store.read(episode).provenance for episode in episodes.values()]}
@@ -66,12 +64,12 @@ def roll_out(
     keep_frames: bool,
 ) -> None:
     """Store each episode as it ends, so that a failure loses only those that are running."""
-    view = policy.checkpoint.view
-    origin = _provenance(setup, policy, shape, workers)
-    filed_under = stored_view(view, setup.world)
-    external = isinstance(setup.world, ExternalWorld)  # it holds only one episode a worker
-    rows = len(workers.physics) if external else 2 * max(shape.rows, len(workers.physics))
-    last_wave = 0 if external else rows
+    view, external = policy.checkpoint.view, isinstance(setup.world, ExternalWorld)
+    rows = last_wave = 2 * max(shape.rows, len(workers.physics))
+    if external:  # it holds only one episode a worker
+        rows, last_wave = len(workers.physics), 0
+        shape = dataclasses.replace(shape, rows=min(shape.rows, rows))
+    origin, filed_under = _provenance(setup, policy, shape, workers), stored_view(view, setup.world)
     batcher, queue, queue_lock, numbers = Batcher(), deque(trials), threading.Lock(), itertools.count()
 
     def ask(query: Query) -> Answer:

@@ -9,6 +9,7 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -40,7 +41,7 @@ class Worker:
                 env=os.environ | ONE_THREAD | {"PYTHONSAFEPATH": "1", MARK: self._scratch.name},
             )
         # A user's world is found wherever the engine found it, but another Python's packages would not load.
-        self._connection.send(sys.path if python == sys.executable else [])
+        self._connection.send(sys.path if python == sys.executable else [str(Path.cwd())])
         self._connection.send(world)
 
     def call(self, method: str, *arguments: Any) -> Any:

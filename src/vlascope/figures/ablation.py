@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
@@ -16,7 +17,7 @@ _PROMPTED = "wrong: prompted goal"
 _MAX_NUMBERED_GOALS = 12
 
 
-def draw(output: Path, tables: Path, caption: Caption) -> None:
+def draw(tables: Path, caption: Caption) -> Figure:
     ablation, prompted, steps, goals, tasks, verdicts = (
         read_table(tables, name) for name in ("ablation", "prompted", "steps", "goals", "tasks", "verdicts")
     )
@@ -31,13 +32,14 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
         "are 95% Wilson intervals. Under “wrong” the scored goal is task i and the prompt names task i + 1. "
         f"Gains are over a blank instruction. {style.verdict_note(verdicts)}"
     )
-    with style.page(output, "Prompt ablation", caption, 6.6, note) as figure:
+    with style.page("Prompt ablation", caption, 6.6, note) as figure:
         top, middle, bottom = style.bands(figure, 1.5, 1.6, 2.7)
         total_axes, steps_axes = top.subplots(1, 2)
         _totals(total_axes, arms[arms["task"] == "all"], styles)
         _steps(steps_axes, steps, styles)
         _by_task(middle.subplots(), per_task, styles)
         _matrix(bottom.subplots(), goals, tasks)
+    return figure
 
 
 def _totals(axes: Axes, totals: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
@@ -14,11 +15,10 @@ TITLE = "Progress as an alarm"
 _ALARM = "progress alarm"
 
 
-def draw(output: Path, tables: Path, caption: Caption) -> None:
+def draw(tables: Path, caption: Caption) -> Figure:
     found = style.tables_in(tables)
     if "auroc" not in found or found["auroc"].empty:
-        style.untested(output, TITLE, caption, found["verdicts"])
-        return
+        return style.untested(TITLE, caption, found["verdicts"])
     areas, traces = found["auroc"], found["traces"]
     looks = dict(zip(areas["detector"].unique(), style.series_styles(), strict=False))
     episodes = traces.groupby(["kind", "task", "initial_state"]).ngroups
@@ -28,7 +28,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
         "episodes, from the perturbation's start, at conformal thresholds (median and quartiles of those detected). "
         + style.verdict_note(found["verdicts"])
     )
-    with style.page(output, TITLE, caption, 7.2, note) as figure:
+    with style.page(TITLE, caption, 7.2, note) as figure:
         top, middle, bottom = style.bands(figure, 1.1, 1, 1.1)
         for axes, letter, label in zip(top.subplots(1, 2, sharey=True), "ab", ("perturbed", "failed"), strict=True):
             _areas(axes, areas[(areas["label"] == label) & (areas["kind"] == "all")], "setting", looks)
@@ -45,6 +45,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
             style.explain(delays, found["omitted"]["reason"][0] if "omitted" in found else "No test episode succeeded.")
         else:
             _delays(delays, found["delays"], looks)
+    return figure
 
 
 def _areas(axes: Axes, areas: pd.DataFrame, by: str, looks: dict[str, dict[str, Any]]) -> None:
@@ -84,6 +85,8 @@ def _delays(axes: Axes, delays: pd.DataFrame, looks: dict[str, dict[str, Any]]) 
     for place, row in enumerate(delays.itertuples()):
         axes.plot([row.delay_q25, row.delay_q75], [place] * 2, color=looks[row.detector]["color"], linewidth=0.8)
         axes.plot(row.delay_median, place, **looks[row.detector])
-        names.append(f"{row.label}: {row.detected}/{row.bad} caught, {row.false_alarms}/{row.usual} false")
+        names.append(
+            f"{row.detector}, {row.label}: {row.detected}/{row.bad} caught, {row.false_alarms}/{row.usual} false"
+        )
     axes.set_yticks(range(len(names)), names, fontsize=5.8)
     axes.set(title="e  Delay", xlabel="Policy steps", ylim=(len(names) - 0.5, -0.5), xlim=(-3, None))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from vlascope.figures import interventions, style
 from vlascope.figures.caption import Caption
@@ -13,11 +14,10 @@ from vlascope.figures.interventions import ARMS, CLOSED_LOOP, points, where
 _NAMES = {"steered": "opposing edit"}
 
 
-def draw(output: Path, tables: Path, caption: Caption) -> None:
+def draw(tables: Path, caption: Caption) -> Figure:
     found = style.tables_in(tables)
     if "episodes" not in found:
-        style.untested(output, "Cadence", caption, found["verdicts"].tail(4))
-        return
+        return style.untested("Cadence", caption, found["verdicts"].tail(4))
     closed_loop = found["closed_loop"]
     note = (
         f"Told to kill, in {closed_loop['scene'].iloc[0]}. Edits are at the token that decides on the click. The "
@@ -25,7 +25,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
         "dictates that as text. Each constant edit has the dose that made a toggle likeliest on other episodes. "
         f"{interventions.sample_note(found['episodes'])} {style.verdict_note(found['verdicts'])}"
     )
-    with style.page(output, "Cadence", caption, 6.8, note) as figure:
+    with style.page("Cadence", caption, 6.8, note) as figure:
         reading, constant, opposing = (band.subplots(1, 2) for band in style.bands(figure, 1, 1, 1))
         for axes, letter, target in zip(reading, "ab", ("click", "toggle"), strict=True):
             if "decoding" in found:
@@ -44,6 +44,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
             by_arm.sharey(by_layer)
             by_layer.set_ylim(-0.05 * (top := max(rows["ci_high"].max(), 1)), 1.05 * top)
         constant[0].legend()
+    return figure
 
 
 def _constants(axes: Axes, rows: pd.DataFrame) -> None:

@@ -6,6 +6,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
@@ -15,11 +16,10 @@ _KINDS = {"other_task": "another task", "swapped_object": "a swapped object", "p
 _BINS = 8
 
 
-def draw(output: Path, tables: Path, caption: Caption) -> None:
+def draw(tables: Path, caption: Caption) -> Figure:
     found = style.tables_in(tables)
     if "trade_off" not in found:
-        style.untested(output, TITLE, caption, found["verdicts"])
-        return
+        return style.untested(TITLE, caption, found["verdicts"])
     trade_off = found["trade_off"]
     note = (
         f"{trade_off['episodes'].max()} test episodes, with held-out instruction pairs. Sensitivity is "
@@ -27,7 +27,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
         "changes: ideally 1 for another task or object, and 0 for a paraphrase. Both probes were picked on other "
         f"episodes. Bars are 95% intervals over episodes. {style.verdict_note(found['verdicts'])}"
     )
-    with style.page(output, TITLE, caption, 5.2, note) as figure:
+    with style.page(TITLE, caption, 5.2, note) as figure:
         top, bottom = style.bands(figure, 1.2, 1)
         curves, kinds = top.subplots(1, 2, width_ratios=[1.5, 1])
         _trade_off(curves, trade_off)
@@ -36,6 +36,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
             picked = trade_off[trade_off["picked_as"] == name].iloc[0]
             _responses(axes, found["responses"][found["responses"]["probe"] == name])
             axes.set_title(f"{letter}  The {name} probe (layer {picked['layer']}, λ = {picked['loss_weight']:g})")
+    return figure
 
 
 def _trade_off(axes: Axes, trade_off: pd.DataFrame) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 import matplotlib as mpl
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from vlascope.figures import interventions, style
@@ -15,16 +16,17 @@ VERBS = {"Approach": style.BLUE, "Mine": style.ORANGE, "Kill": style.GREEN, "oth
 PUSHES = {"Mine": ("Approach", "blocks"), "Kill": ("Approach", "kills"), "Approach": ("Mine", "blocks")}
 
 
-def draw(output: Path, tables: Path, caption: Caption) -> None:
+def draw(tables: Path, caption: Caption) -> Figure:
     found = style.tables_in(tables)
     note = style.verdict_note(found["verdicts"])
     if "episodes" in found:
         note = (
             f"Vectors are built and tested in {found['episodes']['scene'].iloc[0]}, and added at the token before the "
-            "verb. Layers and doses (stars) are picked on other episodes. "
+            "verb. Layers and doses (stars) are picked on other episodes. In closed loop the random arms stand just "
+            "beside their dose, and the forced one past the last. "
             f"{interventions.sample_note(found['episodes'])} {note}"
         )
-    with style.page(output, "Reading and steering intent", caption, 9.4, note) as figure:
+    with style.page("Reading and steering intent", caption, 9.4, note) as figure:
         top, *rows, bottom = style.bands(figure, 1.45, 1, 1, 1, 1.25)
         pictures, bars = top.subplots(2, 4, height_ratios=[1.9, 1])
         for number, (_, scene) in enumerate(found["scenes"].iterrows()):
@@ -52,6 +54,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
             _arrow(arrow, found)
         else:
             arrow.set_axis_off()
+    return figure
 
 
 def _scene(picture: Axes, bars: Axes, file: Path, scene: pd.Series, letter: str) -> None:

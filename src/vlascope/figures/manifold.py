@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from vlascope.analysis.shape import JOINED
 from vlascope.figures import style
@@ -17,7 +18,7 @@ MAX_POINTS = 6000
 TAIL = 0.05  # of the points, at each end of each axis, that the close view leaves out
 
 
-def draw(output: Path, tables: Path, caption: Caption) -> None:
+def draw(tables: Path, caption: Caption) -> Figure:
     found = style.tables_in(tables)
     omitted = dict(found["omitted"][["part", "reason"]].to_numpy()) if "omitted" in found else {}
     note = style.verdict_note(found["verdicts"])
@@ -30,7 +31,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
             "Dimensions use neighbours from other episodes only. Bars and bands are "
             f"95% intervals over episodes. Gains in decoding are in R². {note}"
         )
-    with style.page(output, "State manifold", caption, 8.6, note) as figure:
+    with style.page("State manifold", caption, 8.6, note) as figure:
         top, middle, bottom = style.bands(figure, 1.55, 1, 1)
         variance, dimension, alignment = middle.subplots(1, 3)
         targets = [*found["decoding"].groupby("target", sort=False)] if "decoding" in found else []
@@ -59,6 +60,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
             draw_decoding(decoding[number], scores, "accuracy" if "accuracy" in set(scores["metric"]) else "r2")
             decoding[number].set_title(f"{chr(ord('g') + number)}  Reading {target}")
             decoding[number].get_legend().set_visible(number == 0)
+    return figure
 
 
 def _cloud(axes: Any, found: dict[str, pd.DataFrame], names: list[str]) -> list[tuple[Any, dict[str, Any]]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
@@ -14,12 +15,11 @@ TITLE = "Progress, level 1: is it decodable?"
 _CURVES = ("probe", "shuffled", "L1 probe", "held-out tasks")
 
 
-def draw(output: Path, tables: Path, caption: Caption) -> None:
+def draw(tables: Path, caption: Caption) -> Figure:
     found = style.tables_in(tables)
     verdicts = found["verdicts"][found["verdicts"]["policy"] == caption.policy]
     if "decoding" not in found:
-        style.untested(output, TITLE, caption, verdicts)
-        return
+        return style.untested(TITLE, caption, verdicts)
     decoding, first = found["decoding"], found["decoding"].iloc[0]
     own = decoding[decoding["policy"] == first["policy"]]
     primary = own[own["capture"] == first["capture"]]
@@ -29,7 +29,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
         "and d the layer, chosen on others. Bands and bars are 95% intervals over episodes, or over held-out tasks. "
         + style.verdict_note(verdicts[~verdicts["claim"].str.contains("is decodable beyond")])
     )
-    with style.page(output, TITLE, caption, 7.4 if "leaning" in found else 5.4, note) as figure:
+    with style.page(TITLE, caption, 7.4 if "leaning" in found else 5.4, note) as figure:
         bands = style.bands(figure, *[1.15, 1, 0.9][: 2 + ("leaning" in found)])
         by_layer, groups = bands[0].subplots(1, 2)
         for reader, look in {"L1 probe": "--", "held-out tasks": "-."}.items():
@@ -47,6 +47,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
         _read_out(read_out, found["predictions"], first["target"])
         if "leaning" in found:
             _interruptions(bands[2], found["interruptions"], found["leaning"], first["target"])
+    return figure
 
 
 def _groups(axes: Axes, probes: pd.DataFrame) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from vlascope.figures import style
@@ -14,11 +15,10 @@ TITLE = "Progress, level 3: is it steerable?"
 _MEASURES = {"action": "Action", "read_out": "Later read-outs", "computed": "Less the skip path"}
 
 
-def draw(output: Path, tables: Path, caption: Caption) -> None:
+def draw(tables: Path, caption: Caption) -> Figure:
     found = style.tables_in(tables)
     if "test" not in found:
-        style.untested(output, TITLE, caption, found["verdicts"])
-        return
+        return style.untested(TITLE, caption, found["verdicts"])
     sweep, test = found["sweep"], found["test"]
     picked = sweep[sweep["picked"]].iloc[0]
     note = (
@@ -28,7 +28,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
         f"{picked['dose']:g}. Bars and bands are 95% intervals over episodes; each grey mark is one random "
         f"direction of equal size. {style.verdict_note(found['verdicts'])}"
     )
-    with style.page(output, TITLE, caption, 6.6, note) as figure:
+    with style.page(TITLE, caption, 6.6, note) as figure:
         top, middle, bottom = style.bands(figure, 1, 1, 0.9)
         places = {arm: place for place, arm in enumerate(arm for arm in ARMS if arm in set(test["arm"]))}
         for swept, tested, (measure, name) in zip(
@@ -43,6 +43,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
             tested.set(title=name, xlabel=f"Effect ({test['episodes'].max()} test episodes)")
         for axes, arm in zip(bottom.subplots(1, 2), ("single injection", "steered"), strict=True):
             _by_layer(axes, test[test["arm"] == arm], arm)
+    return figure
 
 
 def _by_layer(axes: Axes, rows: pd.DataFrame, arm: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
@@ -20,11 +21,11 @@ _NOTE = (
 )
 
 
-def draw(output: Path, tables: Path, caption: Caption) -> None:
+def draw(tables: Path, caption: Caption) -> Figure:
     found = style.tables_in(tables)
     verdicts = found["verdicts"]
     pairs = [verdicts.iloc[start : start + 2] for start in range(0, len(verdicts), 2)]
-    with style.page(output, "Steering", caption, 0.9 + 2.15 * len(pairs), _NOTE) as figure:
+    with style.page("Steering", caption, 0.9 + 2.15 * len(pairs), _NOTE) as figure:
         for band, pair in zip(np.atleast_1d(style.bands(figure, *[1] * len(pairs))), pairs, strict=True):
             name = pair["claim"].iloc[0].split()[0]
             own = {key: table[table["target"].astype(str) == name] for key, table in found.items() if "target" in table}
@@ -32,6 +33,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
                 style.explain(band.subplots(), f"{name}: {pair['reason'].iloc[0]}")
             else:
                 _target(band, name, own, pair["verdict"].tolist())
+    return figure
 
 
 def _target(band: Any, name: str, tables: dict[str, pd.DataFrame], verdicts: list[str]) -> None:

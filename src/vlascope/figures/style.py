@@ -49,8 +49,8 @@ def styled() -> contextlib.AbstractContextManager[None]:
 
 
 @contextlib.contextmanager
-def page(output: Path, title: str, caption: Caption, height: float, note: str) -> Iterator[Figure]:
-    """A figure under its title and above its note, saved when the block ends."""
+def page(title: str, caption: Caption, height: float, note: str) -> Iterator[Figure]:
+    """A figure under its title and above its note."""
     with styled():
         figure = Figure((caption.width, height), layout="constrained")
         figure.suptitle(
@@ -64,17 +64,17 @@ def page(output: Path, title: str, caption: Caption, height: float, note: str) -
             textwrap.fill(note, int(22 * caption.width)), x=0.008, ha="left", fontsize=6.2, color="#333333"
         )
         yield figure
-        figure.savefig(output, metadata={"CreationDate": None})
 
 
 def tables_in(folder: Path) -> dict[str, pd.DataFrame]:
     return {path.stem: read_table(folder, path.stem) for path in folder.glob("*.csv")}
 
 
-def untested(output: Path, title: str, caption: Caption, verdicts: pd.DataFrame) -> None:
+def untested(title: str, caption: Caption, verdicts: pd.DataFrame) -> Figure:
     """The figure of a study that had too little to go on."""
-    with page(output, title, caption, 2.2, verdict_note(verdicts)) as figure:
+    with page(title, caption, 2.2, verdict_note(verdicts)) as figure:
         explain(figure.subplots(), verdicts["reason"].iloc[0])
+    return figure
 
 
 def bands(figure: Figure, *heights: float) -> Any:

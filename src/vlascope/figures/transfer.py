@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from vlascope.figures import interventions, style
 from vlascope.figures.caption import Caption
 from vlascope.figures.interventions import CLOSED_LOOP, arms_by_group, points, where
 
 
-def draw(output: Path, tables: Path, caption: Caption) -> None:
+def draw(tables: Path, caption: Caption) -> Figure:
     found = style.tables_in(tables)
     competence, note = found["competence"], style.verdict_note(found["verdicts"])
     scenes = competence.drop_duplicates("scene").sort_values("source", ascending=False, kind="stable")
@@ -20,7 +21,7 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
             f"The vector is built in {order[0]} and added at {interventions.setting(found['closed_loop'])}, while the "
             f"policy is told only to approach. {interventions.sample_note(found['episodes'])} {note}"
         )
-    with style.page(output, "Transfer of the Mine vector", caption, 6.4, note) as figure:
+    with style.page("Transfer of the Mine vector", caption, 6.4, note) as figure:
         told, stated, done = figure.subplots(3, 1, sharex=True)
         for (verb, rows), shift, look in zip(
             competence.groupby("asked", sort=False), (-0.2, 0, 0.2), style.series_styles(), strict=False
@@ -53,3 +54,4 @@ def draw(output: Path, tables: Path, caption: Caption) -> None:
         for axes in (told, stated, done):
             if axes.has_data():
                 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure

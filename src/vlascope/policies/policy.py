@@ -1,7 +1,6 @@
 """A loaded policy: one family's adapter, with the padding and the checks that all families share."""
 
 import contextlib
-import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from vlascope.policies.catalogue import choose_statistics, find_checkpoint
 from vlascope.policies.protocol import Adapter, BatchShape, Checkpoint, Prompt, Query, Response
 from vlascope.policies.sources import Locator, download_weights
 from vlascope.policies.spec import DType, PolicySpec
-from vlascope.taps.editing import edit_taps
+from vlascope.taps.editing import edit_taps, landings_of
 from vlascope.taps.edits import Edit, History
 from vlascope.taps.hooks import Hooks, Served, Tap, Tape
 from vlascope.taps.readers import MeanTap, TokenTap
@@ -29,6 +28,7 @@ class Policy:
     checkpoint: Checkpoint
     adapter: Adapter
     device: str
+    dtype: DType
     _checked: set[tuple[Site, ...]] = field(default_factory=set, repr=False)
 
     @classmethod
@@ -36,7 +36,7 @@ class Policy:
         device = resolve_device(device)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # an untrained twin is the same wherever it is built
-            return cls(checkpoint, checkpoint.load(statistics, device, dtype), device)
+            return cls(checkpoint, checkpoint.load(statistics, device, dtype), device, dtype)
 
     @property
     def sites(self) -> list[Site]:
@@ -139,15 +139,15 @@ class Policy:
             raise CheckpointError(f"{self.checkpoint.spec.name} writes no verb and no click, so neither can be forced.")
         rows, for_hooks = len(queries), {"steady": shape is not None} | for_hooks
         shape = shape or self.shape_for(rows, (query.prompt for query in queries))
-        editors = [edit_taps(row, query.edits, query.history) for row, query in enumerate(queries)]
-        hooks = Hooks(taps, itertools.chain(*editors), tape, **for_hooks)
+        editors = edit_taps([(query.edits, query.history) for query in queries])
+        hooks = Hooks(taps, editors, tape, **for_hooks)
         with torch.inference_mode():
             padded = [*queries, *[queries[0]] * (shape.rows - rows)]
             response = self.adapter.respond(padded, shape.prompt_tokens, hooks)
         hooks.check()
         if not np.isfinite(response.actions).all():
             raise CheckpointError(f"{self.checkpoint.spec.name} gave an action that is not finite.")
-        landings = [tuple(tap.landing() for tap in of_row) for of_row in editors]
+        landings = landings_of(editors, rows)
         stated = {name: values[:rows] for name, values in response.stated.items()}
         return Response(response.actions[:rows], response.tokens[:rows], response.strays[:rows], landings, stated)
 

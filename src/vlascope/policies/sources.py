@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from vlascope.bundle import BUNDLE
 from vlascope.digests import digest
 from vlascope.errors import CheckpointError, HubError
 from vlascope.store.atomic import completed
 
-BUNDLED = Path(__file__).parents[3] / "resources"
+BUNDLED = BUNDLE / "resources"
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?")
 _DESCRIPTIONS = re.compile(r"[^/]+\.(json|jinja|model|txt)|policy_[^/]+\.safetensors")
 _WEIGHTS = re.compile(r"[^/]+\.(safetensors|pt)")  # no code, and no pickled model

@@ -15,21 +15,37 @@ _FOR_EVERY_FAMILY = {"name", "label", "family", "dtype", "untrained", "cameras"}
 class PolicySpec:
     """Names do not count toward a result's key. The content that they lead to does."""
 
-    name: str = field(compare=False)  # a bundled name, a folder, or a hub name with an optional @revision
-    label: str | None = field(default=None, compare=False)  # what figures and tables call it
-    family: str | None = None  # the import path of a family of your own
-    dtype: DType | None = None  # the checkpoint's own when left out
-    untrained: bool = False  # the same architecture with seeded random weights
-    cameras: dict[str, str] | None = None  # from the checkpoint's name for a camera to the observation's
+    name: str = field(compare=False)
+    """A bundled name, a folder, or a hub name with an optional `@revision`."""
+    label: str | None = field(default=None, compare=False)
+    """Its name in figures and tables."""
+    family: str | None = None
+    """The import path of [your own family](extending.md#a-policy)."""
+    dtype: DType | None = None
+    """The checkpoint's own when left out: bfloat16 for released OpenVLA and SmolVLA."""
+    untrained: bool = False
+    """The same architecture with seeded random weights, as a control."""
+    cameras: dict[str, str] | None = None
+    """From the checkpoint's name for a camera to the observation's. A backbone takes any, in the order given."""
     statistics: str | None = None
+    """OpenVLA, OFT: which set of action statistics. The suite's when left out, with or without `_no_noops`."""
     actions_per_query: int | None = None
+    """LeRobot: how much of a chunk is executed. The checkpoint's `n_action_steps` when left out."""
     render_size: int | None = None
+    """LeRobot, backbones, OpenHA: pixels a side, 16 to 2,048. The checkpoint's image size when left out, and 256 for a
+    backbone. `lerobot-eval` uses 360."""
     processors: str | None = field(default=None, compare=False)
+    """LeRobot: a fine-tune whose inputs and statistics a base model borrows."""
     tokenizer: str | None = field(default=None, compare=False)
-    system_prompt: str | None = field(default=None, compare=False)  # a file, whose content is fixed by its hash
+    """LeRobot: another name or folder for the tokenizer, or for SmolVLA's backbone config."""
+    system_prompt: str | None = field(default=None, compare=False)
+    """OpenHA: upstream's `grounding-coa.txt`, whose SHA-256 is checked."""
     history: int | None = None
+    """OpenHA: earlier frames and replies that it is shown, up to 64. The released model has 15."""
     temperature: float | None = None
-    trained_on: tuple[str, ...] | None = field(default=None, compare=False)  # scenes, as figures mark them
+    """OpenHA: for sampling, up to 10. The released model has 0.8."""
+    trained_on: tuple[str, ...] | None = field(default=None, compare=False)
+    """OpenHA: the scenes to mark as trained on. Without it, the released model's are marked as unknown."""
 
     def __post_init__(self) -> None:
         if self.render_size is not None and not 16 <= self.render_size <= 2048:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from vlascope.store.episodes import EpisodeStore
+from vlascope.studies.labels import OwnLabel
 from vlascope.taps.sites import Capture, Site
 
 
@@ -12,6 +14,8 @@ class Reading:
     capture: Capture
     path: Path
     content: str = ""  # the digest of a user's own dataset; ours have theirs in the path
+    labels: tuple[OwnLabel, ...] = ()  # those that this study uses
+    store: EpisodeStore | None = None  # of the episodes that they are computed from
 
     def site(self, layer: int) -> Site:
         return Site(self.capture.stream, int(layer), self.capture.tokens, self.capture.phase)

@@ -28,11 +28,12 @@ class Recorded:
     ) -> None:
         self.world, self._episodes, self._view, self._store = world, episodes, view, store
         self._readings = {each.capture.name: dataclasses.replace(each, capture=Capture()) for each in readings}
-        self._actions, parts = [], []
+        self._actions, parts, labels = [], [], {label for each in readings for label in each.labels}
         for number, record in enumerate(map(store.read, episodes)):
             chunks = np.split(record.actions, record.query_steps[1:])
             measures = {name: [measure(chunk).mean() for chunk in chunks] for name, measure in world.measures.items()}
             own = {"query": range(len(chunks)), "role": role_of(record.key), "prompt": record.prompt["text"]}
+            own |= {label.name: label.at_queries(record) for label in sorted(labels, key=lambda label: label.name)}
             parts.append(pd.DataFrame(step_coordinates(number, record) | measures | own))
             self._actions.append(record.actions)
         self.steps = pd.concat(parts, ignore_index=True)

@@ -53,7 +53,9 @@ class Window:
     """Acts on the queries from policy step `start` until before `stop`."""
 
     start: int
+    """The first policy step."""
     stop: int
+    """The step after the last."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.start < self.stop:

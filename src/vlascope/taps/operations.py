@@ -132,7 +132,7 @@ def typical_size(change: "Tensor") -> "Tensor":
 def _like(tokens: "Tensor", array: np.ndarray) -> "Tensor":
     if np.shape(array)[-1] != tokens.shape[-1]:
         raise TapError(f"An edit is {np.shape(array)[-1]} wide, and the activations at its site {tokens.shape[-1]}.")
-    return tokens.new_tensor(np.ascontiguousarray(array))
+    return tokens.new_tensor(np.ascontiguousarray(array), device="cpu").to(tokens.device, non_blocking=True)
 
 
 def _unit(tokens: "Tensor", direction: np.ndarray) -> "Tensor":

@@ -36,9 +36,13 @@ class Capture:
     """The sites that fill one activation dataset."""
 
     stream: str = "backbone"
+    """One of [the family's](checkpoints.md#sites)."""
     tokens: str = USUAL
+    """A token group. `usual` is the family's first."""
     phase: str = "prefill"
-    layers: tuple[int, ...] | None = None  # all of them when left out
+    """A pass of the policy."""
+    layers: tuple[int, ...] | None = None
+    """Counted from 0. All when left out."""
 
     @property
     def name(self) -> str:

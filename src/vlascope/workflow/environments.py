@@ -4,16 +4,16 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 
 from vlascope.errors import ConfigError
 from vlascope.workflow import execute
+from vlascope.workflow.home import home
 from vlascope.workflow.jobs import Job
 from vlascope.worlds.protocol import ExternalWorld, World
 
-ENVS = Path(__file__).parents[3] / "envs"
 OTHERS = ("lerobot", "minestudio")
 
 
@@ -38,7 +38,7 @@ def library_versions(environment: str, chosen: Mapping[str, str], names: Collect
 
 
 def pinned(environment: str) -> dict[str, str]:
-    lines = [line for file in (ENVS / environment).glob("*.txt") for line in file.read_text().splitlines()]
+    lines = [line for file in (home() / "envs" / environment).glob("*.txt") for line in file.read_text().splitlines()]
     return {name.lower(): version for name, pin, version in (line.partition("==") for line in lines) if pin}
 
 
@@ -54,10 +54,16 @@ def environments_of(job: Job) -> list[str]:
     return [name for name in (job.environment, *external) if name != "main"]
 
 
+def interpreters_for(worlds: Iterable[World], chosen: Mapping[str, str]) -> dict[str, str]:
+    external = [world.environment for world in worlds if isinstance(world, ExternalWorld)]
+    return {name: str(python_of(name, chosen)) for name in external}
+
+
 def python_of(environment: str, chosen: Mapping[str, str]) -> Path:
     if environment == "main":
         return Path(sys.executable)
-    return Path(chosen.get(environment, ENVS / environment / ".venv" / "bin" / "python")).expanduser().absolute()
+    usual = home() / "envs" / environment / ".venv" / "bin" / "python"
+    return Path(chosen.get(environment, usual)).expanduser().absolute()
 
 
 def run_elsewhere(job: Job, python: Path, log: Path) -> int:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from vlascope.errors import MachineError, VlascopeError
+from vlascope.workflow.home import allow_local_imports
 from vlascope.workflow.jobs import Job
 
 log = logging.getLogger("vlascope")
@@ -63,5 +64,6 @@ def _with_half_the_batch(job: Job, error: Exception) -> Job:
 
 
 if __name__ == "__main__":
+    allow_local_imports()
     with logged(Path(sys.argv[1])):
         execute(pickle.load(sys.stdin.buffer))

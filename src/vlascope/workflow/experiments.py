@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import pkgutil
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,12 +15,19 @@ from vlascope.figures.caption import Caption
 from vlascope.policies.sources import Locator
 from vlascope.policies.spec import PolicySpec
 from vlascope.studies.arms import Sample
-from vlascope.workflow.config import Experiment, Settings, build_world
+from vlascope.studies.labels import OwnLabel
+from vlascope.workflow.config import Experiment, Label, Settings, build_world
 from vlascope.workflow.environments import library_versions
-from vlascope.workflow.fingerprints import code_digest
+from vlascope.workflow.fingerprints import code_digest, named_function
 from vlascope.workflow.subjects import FoundPolicy
 from vlascope.worlds.libero.world import STEP_LIMITS
 from vlascope.worlds.protocol import ExternalWorld, World
+
+# Every dataset's coordinates, and the columns that the studies add to them.
+_RESERVED = (
+    *("activation", "step", "layer", "hidden", "episode", "task", "initial_state", "success", "length", "since", "t"),
+    *("remaining", "start", "fold", "role", "query", "prompt", "state", "kind"),
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,7 @@ class ResolvedExperiment:
     policy: FoundPolicy | None  # none for activations that were captured elsewhere
     stage: Stage | None  # none for data that was imported
     compared: tuple[FoundPolicy, ...]
+    labels: tuple[OwnLabel, ...]
 
     @property
     def policies(self) -> list[FoundPolicy]:
@@ -74,7 +83,7 @@ def _shows(name: str, experiment: Experiment, policy: FoundPolicy) -> bool:
     """Whether the experiment has the camera that this policy looks through. Data sets may have any."""
     if not (experiment.world and policy.checkpoint):
         return True
-    return build_world(name, experiment.world).main_camera in policy.checkpoint.view.cameras
+    return build_world(experiment.world, ("experiments", name, "world")).main_camera in policy.checkpoint.view.cameras
 
 
 def _swapped(experiment: Experiment, policy: FoundPolicy) -> Experiment:
@@ -93,7 +102,7 @@ def _resolve(name: str, experiment: Experiment, find: Callable[[PolicySpec], Fou
     policy = find(experiment.checkpoint) if experiment.checkpoint else None
     source, stage = experiment.source, None
     if experiment.world is not None:
-        world = build_world(name, experiment.world)
+        world = build_world(experiment.world, ("experiments", name, "world"))
         actor = find(source.rollouts_of) if source.rollouts_of else policy
         assert actor  # the schema requires a checkpoint beside a world
         if not actor.acts:
@@ -112,7 +121,20 @@ def _resolve(name: str, experiment: Experiment, find: Callable[[PolicySpec], Fou
         raise ConfigError(
             f"experiments.{name} compares checkpoints that have one name: {', '.join(labels)}. Give one a `label`."
         )
-    return ResolvedExperiment(name, experiment, Caption(labels[0], place, experiment.pilot), policy, stage, compared)
+    own = tuple(_own_label(name, label, settings, stage) for label, settings in experiment.labels.items())
+    caption = Caption(labels[0], place, experiment.pilot)
+    return ResolvedExperiment(name, experiment, caption, policy, stage, compared, own)
+
+
+def _own_label(experiment: str, name: str, settings: Label, stage: Stage | None) -> OwnLabel:
+    where, world = f"experiments.{experiment}.labels.{name}", stage and stage.sample.world
+    if name in (*_RESERVED, *(world.labels if world else ()), *(world.measures if world else ())):
+        raise ConfigError(f"{where}: that name is taken. Give yours another.")
+    try:
+        pkgutil.resolve_name(settings.function)
+    except (ImportError, AttributeError) as error:
+        raise ConfigError(f"{where}: {settings.function} cannot be imported: {error}") from error
+    return OwnLabel(name, named_function(settings.function), settings.states)
 
 
 def _sample(name: str, experiment: Experiment, world: World) -> Sample:

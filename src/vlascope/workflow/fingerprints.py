@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from vlascope.digests import digest
+from vlascope.functions import NamedFunction
 from vlascope.store.atomic import completed
 from vlascope.store.receipts import sha256
 from vlascope.store.walking import files_in
@@ -15,7 +16,7 @@ from vlascope.store.walking import files_in
 
 @functools.cache
 def code_digest(*modules: str) -> str:
-    """Covers these modules and all that they import from their own packages. Comments and layout do not count."""
+    """Covers these modules and what they import from their own packages or the working folder, less all comments."""
     packages = {module.partition(".")[0] for module in modules}
     sources: dict[str, str] = {}
     pending = list(modules)
@@ -24,7 +25,13 @@ def code_digest(*modules: str) -> str:
         if module not in sources and module.partition(".")[0] in packages and (path := _source_of(module)):
             sources[module], imported = _read(module, path)
             pending += imported
+            if not module.startswith("vlascope."):
+                packages |= {package for name in imported if _is_local(package := name.partition(".")[0])}
     return digest(sources)
+
+
+def named_function(path: str) -> NamedFunction:
+    return NamedFunction(path, code_digest(path.partition(":")[0]))
 
 
 def path_digest(path: Path, cache: Path) -> str:
@@ -45,6 +52,10 @@ def files_digest(folder: Path, files: Sequence[str], cache: Path) -> str:
     return digest(json.loads(remembered.read_text()))
 
 
+def _is_local(package: str) -> bool:
+    return Path(f"{package}.py").is_file() or any(Path(package).glob("*.py"))
+
+
 def _source_of(module: str) -> Path | None:
     """Found without importing anything. None for a name that is not a module."""
     package, *parts = module.split(".")
@@ -63,11 +74,15 @@ def _read(module: str, path: Path) -> tuple[str, list[str]]:
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
     imported = []
     for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
-            del node.body[0]
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [part for part in node.body if not _is_docstring(part)]
         elif isinstance(node, ast.Import):
             imported += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             origin = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             imported += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
     return ast.unparse(tree), imported
+
+
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

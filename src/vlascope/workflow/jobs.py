@@ -1,7 +1,7 @@
 """A job is one call of one function, which writes one file or folder under a key. A copy shows one at a fixed path."""
 
 import pkgutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -68,6 +68,15 @@ class Jobs(dict[Path, Job]):
         key = digest(function, code_digest(function.partition(":")[0]), arguments)
         output, needed = Path(pattern.replace("{key}", key)), tuple(dict.fromkeys(job.output for job in inputs))
         return self.setdefault(output, Job(output, needed, key, function, environment, arguments))
+
+    def leading_to(self, outputs: Iterable[Path], unless: Callable[[Path], bool] = lambda _: False) -> list[Job]:
+        """The jobs that these outputs need, in the order in which they were planned."""
+        needed, found = set(outputs), []
+        for job in reversed(self.values()):  # a job is planned after its inputs
+            if job.output in needed and not unless(job.output):
+                needed.update(job.inputs)
+                found.append(job)
+        return found[::-1]
 
     def show(self, job: Job, path: str, *after: Path) -> Path:
         """The first job that is shown at a path keeps it."""

@@ -1,5 +1,6 @@
 """Where each rule writes. A `{key}` covers all that the result depends on, so it is never stale and never replaced."""
 
+import re
 from pathlib import Path
 
 from vlascope.store.episodes import EpisodeStore
@@ -30,6 +31,7 @@ DRAWN = "results/store/drawn/{name}-{key}.{format}"
 FILMED = "results/store/filmed/{key}"
 
 # These are copies, which show the present config.
+INDEX = "results/index.html"
 STUDY_TABLES = "results/tables/{experiment}/{study}"
 MERGED_TABLE = "results/tables/{table}.csv"
 STUDY_FIGURE = "results/figures/{experiment}/{study}.pdf"
@@ -39,3 +41,27 @@ FIRST_PAGE = "results/figures/manifold.html"
 VIDEOS = "results/videos/{experiment}/{study}"
 TRAINED_LIBERO = "results/training/mini-oft-libero-goal"
 TRAINED_CRAFTER = "results/training/mini-openha-crafter"
+
+# A pattern comes before any wider one that would match its paths too.
+_RULES = {
+    DOWNLOAD: "download",
+    IMPORT: "import_episodes",
+    GATE: "gate",
+    BLOCK: "rollout",
+    LATENCY: "latency",
+    INPUTS: "extract_inputs",
+    ACTIVATIONS: "extract",
+    SWEEP: "sweep",
+    CONTRASTIVE: "contrastive",
+    DETECTORS: "detectors",
+    EXPLORER: "explorer",
+    STEERED: "steered_rollout",
+    FINDINGS: "analyse",
+    DRAWN: "draw",
+    FILMED: "film",
+}
+
+
+def rule_of(output: Path) -> str:
+    """The one that makes a study's keyed result."""
+    return next(rule for pattern, rule in _RULES.items() if output.match(re.sub(r"{\w+}", "*", pattern)))

@@ -9,19 +9,22 @@ from typing import Any, cast
 from vlascope.engine.machine import Machine
 from vlascope.errors import ConfigError, TapError, UnsupportedError
 from vlascope.policies.sources import Locator
+from vlascope.report.contents import Section
 from vlascope.workflow import paths
 from vlascope.workflow.blocks import Blocks
 from vlascope.workflow.config import Figure, FigureName, read_settings
-from vlascope.workflow.environments import python_of
+from vlascope.workflow.environments import interpreters_for
 from vlascope.workflow.experiments import ResolvedExperiment, resolve_experiments
+from vlascope.workflow.fingerprints import named_function
+from vlascope.workflow.home import allow_local_imports
 from vlascope.workflow.jobs import Job, Jobs, at
 from vlascope.workflow.replays import Replays
+from vlascope.workflow.reporting import add_report
 from vlascope.workflow.studies.ablation import AblationPlan
 from vlascope.workflow.studies.context import Context, StudyPlan
 from vlascope.workflow.studies.manifold import ManifoldPlan
 from vlascope.workflow.studies.progress import ProgressPlan
 from vlascope.workflow.studies.steering import SteeringPlan
-from vlascope.worlds.protocol import ExternalWorld
 
 STUDIES: dict[str, Any] = {
     "ablation": AblationPlan,
@@ -34,12 +37,12 @@ STUDIES: dict[str, Any] = {
 class Plan:
     def __init__(self, config: Mapping[str, Any], cores: int = 1, online: bool = True) -> None:
         """`online` lets it ask the hub for the revision of a name that it has not met before."""
+        allow_local_imports()
         self.settings = read_settings(config)
         compute = self.settings.compute
         self.experiments = resolve_experiments(self.settings, Locator(paths.HUB_LOCKS, online))
         worlds = [experiment.stage.sample.world for experiment in self.experiments if experiment.stage]
-        external = [world.environment for world in worlds if isinstance(world, ExternalWorld)]
-        interpreters = {name: str(python_of(name, compute.interpreters)) for name in external}
+        interpreters = interpreters_for(worlds, compute.interpreters)
         self.machine = Machine(cores, compute.device, compute.batch, timeout=compute.timeout, interpreters=interpreters)
         policies = [policy for experiment in self.experiments for policy in experiment.policies]
         self.unresolved = {policy.spec.name: policy.problem for policy in policies if policy.problem}
@@ -51,9 +54,9 @@ class Plan:
         blocks = Blocks(self.jobs, self.machine, compute.block)
         studies = [self._studies_of(experiment, blocks) for experiment in self.experiments]
         blocks.divide()
-        for experiment, plans in zip(self.experiments, studies, strict=True):
-            self._add_experiment(experiment, plans)
+        sections = [self._add_experiment(*each) for each in zip(self.experiments, studies, strict=True)]
         self._add_merged_tables()
+        self._targets.append(add_report(self.jobs, zip(self.experiments, sections, strict=True), self.targets))
         self._add_training()
 
     @property
@@ -66,12 +69,8 @@ class Plan:
         return [*dict.fromkeys(self._targets)]
 
     def unfinished(self) -> list[Job]:
-        """The jobs that the targets still need, in the order in which they were planned."""
-        needed = {self.jobs.copies[target].source for target in self._targets}
-        for job in reversed(self.jobs.values()):  # a job is planned after its inputs
-            if job.output in needed and not job.output.exists():
-                needed.update(job.inputs)
-        return [job for job in self.jobs.values() if job.output in needed and not job.output.exists()]
+        """The jobs that the targets still need."""
+        return self.jobs.leading_to((self.jobs.copies[target].source for target in self._targets), unless=Path.exists)
 
     def _studies_of(self, experiment: ResolvedExperiment, blocks: Blocks) -> dict[str, StudyPlan]:
         replays = Replays(self.jobs, blocks, experiment, self.machine)
@@ -92,22 +91,24 @@ class Plan:
             raise ConfigError("\n".join([*self.notes, problem]))
         return plans
 
-    def _add_experiment(self, experiment: ResolvedExperiment, studies: Mapping[str, StudyPlan]) -> None:
+    def _add_experiment(self, experiment: ResolvedExperiment, studies: Mapping[str, StudyPlan]) -> list[Section]:
+        sections = []
         for study in studies.values():
             findings, others = study.jobs()
             self._targets += others
-            for name, job in findings.items():
-                self._add_figure(experiment, name, job)
+            sections += [self._add_figure(experiment, name, job) for name, job in findings.items()]
+        return sections
 
-    def _add_figure(self, experiment: ResolvedExperiment, name: str, findings: Job) -> None:
+    def _add_figure(self, experiment: ResolvedExperiment, name: str, findings: Job) -> Section:
         place, look = (
             {"experiment": experiment.name, "study": name},
             self.settings.figures.get(cast(FigureName, name), Figure()),
         )
         figure = self.jobs.add(
             at(paths.DRAWN, name=name, format="pdf"),
-            f"vlascope.figures.{name}:draw",
+            "vlascope.figures.saving:save",
             [findings],
+            draw=named_function(f"vlascope.figures.{name}:draw"),
             tables=findings.output,
             caption=dataclasses.replace(experiment.caption, title=look.title, width=look.width),
         )
@@ -115,6 +116,7 @@ class Plan:
         own = self.jobs.show(figure, at(paths.STUDY_FIGURE, **place), tables)
         self._targets += [own, self.jobs.show(figure, at(paths.FIRST_FIGURE, study=name), own)]
         self._findings[name].append((findings, tables))
+        return Section(name, figure.output, findings.output)
 
     def _add_merged_tables(self) -> None:
         every_study = [each for of_study in self._findings.values() for each in of_study]

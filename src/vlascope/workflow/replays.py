@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from vlascope.digests import digest
@@ -40,9 +40,9 @@ class Replays:
             self._blocks.want(stage, stage.sample.trials("original", episodes), keep_frames=policy is stage.actor)
 
     def readings(
-        self, policy: FoundPolicy | None, episodes: int, captures: Sequence[Capture]
+        self, policy: FoundPolicy | None, episodes: int, captures: Sequence[Capture], labels: Collection[str] = ()
     ) -> tuple[list[Reading], list[Job]]:
-        """The datasets of these captures, and the jobs that make them."""
+        """The datasets of these captures, with the user's own among these labels, and the jobs that make them."""
         experiment = self._experiment
         label = policy.label if policy and policy is not experiment.policy else experiment.caption.policy
         if policy is None or experiment.settings.source.activations:
@@ -52,7 +52,10 @@ class Replays:
         checked = [*dict.fromkeys(map(policy.checked, captures))]
         if len({capture.name for capture in checked}) < len(checked):
             raise ConfigError("A study lists one capture twice. Give it once, with all of its layers.")
-        return [Reading(label, capture, job.output / f"{capture.name}.zarr") for capture in checked], [job]
+        own = tuple(each for each in experiment.labels if each.name in labels)
+        return [
+            Reading(label, capture, job.output / f"{capture.name}.zarr", "", own, paths.STORE) for capture in checked
+        ], [job]
 
     def view(self, policy: FoundPolicy | None) -> View | None:
         """What the store files that policy's frames under."""

@@ -37,7 +37,7 @@ class Sight:
 
     def embed(self, frames: Sequence[np.ndarray], batch: int, keep: int) -> Tensor:
         """[frame, token, hidden]. The tower always runs `batch` frames, so that no result depends on its companions."""
-        names = [(xxhash.xxh3_128_digest(np.ascontiguousarray(frame)), frame.shape) for frame in frames]
+        names = [(xxhash.xxh3_128_digest(np.ascontiguousarray(frame).data), frame.shape) for frame in frames]
         unseen = [*{name: frame for name, frame in zip(names, frames, strict=True) if name not in self._seen}.items()]
         for start in range(0, len(unseen), batch):
             new_names, new_frames = zip(*unseen[start : start + batch], strict=True)

@@ -13,10 +13,11 @@ from vlascope.studies.settings import Episodes, Margin
 @dataclass(frozen=True)
 class Ablation:
     episodes: Episodes = 20
-    conditions: Annotated[tuple[Condition, ...], Field(min_length=1)] | None = (
-        None  # all that the world has prompts for
-    )
+    """For each task and condition. LIBERO has 50 initial states."""
+    conditions: Annotated[tuple[Condition, ...], Field(min_length=1)] | None = None
+    """All that the world has prompts for when left out."""
     margin: Margin = 0.1
+    """The smallest effect of interest, as a share of episodes."""
 
     def arms(self, sample: Sample) -> dict[Condition, list[Trial]]:
         possible = [each for each in get_args(Condition) if each != "paraphrase" or sample.has_paraphrases()]

@@ -17,25 +17,40 @@ _DEFAULT_CAPTURE = Capture()
 class Interventions:
     """For a policy that writes a verb before each action."""
 
-    scene: str = "overworld"  # where the vectors are built
-    layer: int | None = None  # where a verb's vector is added; picked from those below the last when left out
+    scene: str = "overworld"
+    """Where the vectors are built. The experiment needs at least one other scene."""
+    layer: int | None = None
+    """Where a verb's vector is added. Picked from those below the last when left out."""
     doses: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=20)] = (0.25, 0.5, 1.0, 2.0)
-    episodes: Annotated[int, Field(ge=2, le=200)] = 20  # of each arm
-    steps: Annotated[int, Field(ge=2, le=10_000)] = 200  # of each of those, whatever happens in it
-    frames: Annotated[int, Field(ge=1)] = 4  # of each episode, offline
-    random_directions: Annotated[int, Field(ge=19, le=1000)] = 19  # of each kind, offline
-    count_margin: Positive = 0.25  # blocks or kills an episode
+    """Shares of the activation's norm."""
+    episodes: Annotated[int, Field(ge=2, le=200)] = 20
+    """Of each closed-loop arm. There are about 50 arms, and two more for each layer."""
+    steps: Annotated[int, Field(ge=2, le=10_000)] = 200
+    """Of each of those episodes, whatever happens in it."""
+    frames: Annotated[int, Field(ge=1)] = 4
+    """Of each episode, offline."""
+    random_directions: Annotated[int, Field(ge=19, le=1000)] = 19
+    """Of each kind, offline."""
+    count_margin: Positive = 0.25
+    """The smallest effect of interest, in blocks or kills an episode."""
 
 
 @dataclass(frozen=True)
 class Manifold:
     episodes: Episodes = 20
+    """For each task. Interventions need at least 5."""
     label: str = "phase"
-    also: tuple[str, ...] = ()  # other labels to decode
+    """Any label that has states."""
+    also: tuple[str, ...] = ()
+    """Other labels to decode."""
     capture: Capture = _DEFAULT_CAPTURE
-    layer: int | None = None  # the one that is drawn; three quarters of the way up when left out
+    """Where activations are read."""
+    layer: int | None = None
+    """The one that is drawn, and tested for dimension and shape. Three quarters of the way up when left out."""
     margin: Margin = 0.1
+    """In R², in probability, in bridge density, or as a share of dimensions or of ticks."""
     interventions: Interventions | None = None
+    """For a policy that writes a verb before each action."""
 
     def drawn_layer(self, captured: Sequence[int]) -> int:
         if self.layer is None:

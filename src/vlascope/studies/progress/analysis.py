@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -16,11 +17,12 @@ from vlascope.analysis.steps import layer_matrix
 from vlascope.analysis.verdicts import Verdict, untestable
 from vlascope.devices import resolve_device
 from vlascope.engine.machine import Machine
-from vlascope.errors import TooFewEpisodesError
+from vlascope.errors import CheckpointError, TooFewEpisodesError
 from vlascope.store.monitors import Probe, save_probe
 from vlascope.studies.findings import save_findings
 from vlascope.studies.probing import open_reading, probe_and_save, score_table
 from vlascope.studies.progress import time_or_state
+from vlascope.studies.progress.names import UNTRAINED
 from vlascope.studies.progress.splits import episode_r2, inner_folds, steps_with_roles
 from vlascope.studies.readings import Reading
 from vlascope.taps.edits import ReadOut
@@ -70,6 +72,13 @@ def _decode(
     machine: Machine,
 ) -> tuple[dict[str, pd.DataFrame], dict[str, list[Verdict]]]:
     device = resolve_device(machine.device)
+    if UNTRAINED in baselines:
+        own, twin = (open_reading(each)["activation"][0] for each in (readings[0], baselines[UNTRAINED]))
+        if np.array_equal(own, twin):
+            raise CheckpointError(
+                f"{policy} gives the same activations untrained, so its family ignores `spec.untrained`. Make it keep "
+                "random weights then, or leave `untrained` out of progress.baselines."
+            )
     rivals = {
         name: fit_probe(open_reading(each), target, classify=False, device=device) for name, each in baselines.items()
     }

@@ -18,10 +18,15 @@ class Direction:
     """Toward higher values of a numeric label, toward one state of a label, or as a file has it."""
 
     label: str | None = None
+    """The world's or your own, a measure of the action, `remaining` or `task`."""
     method: Literal["means", "probe"] = "means"
+    """A difference of means, or a ridge probe's weights."""
     toward: int | str | None = None
-    away_from: int | str | None = None  # all other states when left out
+    """One state of the label."""
+    away_from: int | str | None = None
+    """Another. All other states when left out."""
     file: str | None = None
+    """In place of a label: as saved by `numpy.save`, with the shape `(hidden,)` or `(layers, hidden)`."""
 
     def __post_init__(self) -> None:
         if (self.label is None) == (self.file is None):
@@ -32,26 +37,44 @@ class Direction:
 
 @dataclass(frozen=True)
 class FeedbackSettings:
-    signal: str  # a measure of the action, or "read_out"
+    signal: str
+    """A measure of the action, or `read_out`."""
     target: Finite
+    """The value to hold it at."""
     gain: Finite = 1.0
+    """The dose's factor for each unit of shortfall."""
 
 
 @dataclass(frozen=True)
 class Target:
     direction: Direction
-    outcome: str | None = None  # a measure of the action
-    goal: int | None = None  # or the task that the policy should do instead
+    """[Where the edit points](steering.md#in-config)."""
+    outcome: str | None = None
+    """A measure of the action to increase. In LIBERO: `speed`, `turning`, `closing`, `forward`, `leftward`,
+    `upward`."""
+    goal: int | None = None
+    """In place of `outcome`: the task that the policy should do instead."""
     decrease: bool = False
+    """Aim to lower the outcome."""
     edit: Literal["add", "clamp", "erase", "slide", "patch"] = "add"
+    """The [operation](steering.md#operations)."""
     band: tuple[float, float] | None = None
+    """For `clamp`: the read-out's lowest and highest value."""
     by: Finite | None = None
+    """For `slide`: a share of the spline's length."""
     doses: Annotated[tuple[Finite, ...], Field(min_length=1)] | None = None
+    """When left out, 0.1, 0.2, 0.4, 0.8 and 1.6 for `add`, negated for a decrease without feedback, and 1 for the
+    others."""
     sites: Annotated[tuple[Capture, ...], Field(min_length=1)] = (Capture(),)
-    together: bool = False  # edit all the sites at once, and not one at a time
+    """A capture that lists no layers takes every one that can affect the action."""
+    together: bool = False
+    """Edit all the sites at once, and not one at a time. Only for `add`."""
     window: Window | None = None
+    """Act only on the queries in these steps."""
     feedback: FeedbackSettings | None = None
+    """Scale the dose by how far a signal is from its target."""
     tasks: Annotated[tuple[int, ...], Field(min_length=1)] | None = None
+    """Where it is steered: all but the goal when left out. Directions are fitted on all of the experiment's tasks."""
 
     def __post_init__(self) -> None:
         rules = {
@@ -80,8 +103,14 @@ class Target:
 @dataclass(frozen=True)
 class Steering:
     targets: Annotated[dict[Name, Target], Field(min_length=1)]
-    episodes: Annotated[int, Field(ge=FOLDS)] = 20  # per task; with fewer, some role would have none
-    frames: Annotated[int, Field(ge=1)] = 8  # of each episode, offline
-    random_directions: Annotated[int, Field(ge=19, le=1000)] = 19  # of each kind
-    random_arms: bool = True  # in closed loop too
+    """By name."""
+    episodes: Annotated[int, Field(ge=FOLDS)] = 20
+    """Unsteered, for each task. With fewer, fitting, picking or testing would have none."""
+    frames: Annotated[int, Field(ge=1)] = 8
+    """Of each episode, edited offline."""
+    random_directions: Annotated[int, Field(ge=19, le=1000)] = 19
+    """Of each kind."""
+    random_arms: bool = True
+    """Also run random directions in closed loop."""
     margin: Margin = 0.1
+    """The smallest effect of interest."""

@@ -10,10 +10,15 @@ HISTORY, REPLY_TOKENS = 1, 10
 @dataclass(frozen=True)
 class CrafterRecipe:
     episodes: int = 80_000
+    """Of the scripted expert."""
     steps: int = 20_000
+    """Of gradient descent."""
     batch: int = 512
+    """Ticks a step."""
     width: int = 64
+    """Of the residual stream: a multiple of 32, up to 1,024."""
     seed: int = 0
+    """Of the demonstrations and the training."""
 
     def __post_init__(self) -> None:
         if min(self.episodes, self.steps, self.batch) < 1 or self.width % 32 or not 32 <= self.width <= 1024:

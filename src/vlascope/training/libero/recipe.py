@@ -23,10 +23,14 @@ PREPROCESSOR = {
 
 @dataclass(frozen=True)
 class Recipe:
-    demonstrations: int = 200  # successful ones, per task
+    demonstrations: int = 200
+    """Successful ones, for each task."""
     steps: int = 30_000
+    """Of gradient descent."""
     batch: int = 256
+    """Frames a step."""
     seed: int = 0
+    """Of the demonstrations and the training."""
 
     def __post_init__(self) -> None:
         if min(self.demonstrations, self.steps, self.batch) < 1:

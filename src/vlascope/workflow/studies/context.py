@@ -44,12 +44,15 @@ class Context:
             raise UnsupportedError("it needs the policy to act in a world, and this one only replays")
         return stage
 
-    def labels(self, with_states: bool) -> list[str] | None:
+    @property
+    def labels(self) -> dict[str, tuple[str, ...] | None]:
+        """Each one's states, or None for a number. Imported data may turn out to have more."""
+        stage, own = self.experiment.stage, {label.name: label.states for label in self.experiment.labels}
+        return {"remaining": None, **(stage.sample.world.labels if stage else {}), **own}
+
+    def labels_with(self, states: bool) -> list[str] | None:
         """Unknown for imported data until it has been read."""
-        if (stage := self.experiment.stage) is None:
-            return None
-        labels = {"remaining": None, **stage.sample.world.labels}
-        return [name for name, states in labels.items() if bool(states) == with_states]
+        return [name for name, own in self.labels.items() if bool(own) == states] if self.experiment.stage else None
 
     def _video_view(self) -> View:
         stage = self.own_stage()

@@ -16,13 +16,15 @@ TEMPLATE = resources.files("vlascope.figures") / "explorer.html"
 
 class ManifoldPlan:
     def __init__(self, context: Context, design: Manifold) -> None:
-        experiment, labels = context.experiment, context.labels(with_states=True)
-        if experiment.settings.source.libero_hdf5:
-            raise UnsupportedError("it needs a label that has states, and LIBERO's demonstrations have none")
+        experiment, labels = context.experiment, context.labels_with(states=True)
+        if experiment.settings.source.libero_hdf5 and not context.labels.get(design.label):
+            raise UnsupportedError(
+                "it needs a label that has states, and LIBERO's demonstrations have none but your own"
+            )
         if labels is not None and design.label not in labels:
             raise UnsupportedError(f"its label must be one that has states: {', '.join(labels)}")
-        if labels and not set(design.also) <= set(known := [*labels, *(context.labels(with_states=False) or ())]):
-            raise UnsupportedError(f"`also` must list labels of the world: {', '.join(known)}")
+        if labels and not set(design.also) <= set(known := [*labels, *(context.labels_with(states=False) or ())]):
+            raise UnsupportedError(f"`also` must list labels of the world, or your own: {', '.join(known)}")
         if experiment.policy and (layers := experiment.policy.checked(design.capture).layers):
             design.drawn_layer(layers)
         self._interventions = design.interventions and InterventionsPlan(context, design, design.interventions)
@@ -31,8 +33,10 @@ class ManifoldPlan:
 
     def jobs(self) -> tuple[dict[str, Job], list[Path]]:
         context, design, experiment = self._context, self._design, self._context.experiment
-        (reading,), inputs = context.replays.readings(experiment.policy, design.episodes, [design.capture])
-        states = experiment.stage and experiment.stage.sample.world.labels[design.label]
+        (reading,), inputs = context.replays.readings(
+            experiment.policy, design.episodes, [design.capture], [design.label, *design.also]
+        )
+        states = context.labels.get(design.label)
         shared = {"states": states, "reading": reading}
         findings = {"manifold": context.findings("manifold", inputs, design=design, machine=context.machine, **shared)}
         tables = context.jobs.add(

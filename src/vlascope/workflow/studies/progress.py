@@ -9,6 +9,7 @@ from vlascope.engine.trials import Trial
 from vlascope.errors import ConfigError, UnsupportedError
 from vlascope.studies.progress import arms
 from vlascope.studies.progress.design import Part, Progress
+from vlascope.studies.progress.names import UNTRAINED
 from vlascope.studies.readings import Reading
 from vlascope.taps.sites import Capture
 from vlascope.workflow import paths
@@ -17,12 +18,11 @@ from vlascope.workflow.studies.context import Context
 from vlascope.workflow.subjects import FoundPolicy
 
 _STUDY = "vlascope.studies.progress"
-_BASELINES = {"proprioception": "proprioception", "pixels": "pixels", "untrained": "the untrained architecture"}
 
 
 class ProgressPlan:
     def __init__(self, context: Context, design: Progress) -> None:
-        experiment, numbers = context.experiment, context.labels(with_states=False)
+        experiment, numbers = context.experiment, context.labels_with(states=False)
         if numbers is not None and design.target not in numbers:
             raise UnsupportedError(f"its target must be one of {', '.join(numbers)}")
         if experiment.policy is None and (design.compare or len(design.captures or ()) > 1):
@@ -50,7 +50,7 @@ class ProgressPlan:
 
     def jobs(self) -> tuple[Mapping[str, Job], list[Path]]:
         context, design = self._context, self._design
-        readings, inputs = context.replays.readings(self._policy, design.episodes, self._captures)
+        readings, inputs = context.replays.readings(self._policy, design.episodes, self._captures, [design.target])
         findings = {"progress": self._level_1(readings, inputs)}
         if "counterfactual" in self._parts:
             findings["counterfactual"] = self._level_2(readings[0], inputs)
@@ -82,17 +82,19 @@ class ProgressPlan:
         return {*design.parts, "counterfactual"} if "steerability" in design.parts else set(design.parts)
 
     def _level_1(self, readings: list[Reading], inputs: list[Job]) -> Job:
-        context, design, baselines = self._context, self._design, {}
+        context, design = self._context, self._design
+        baselines: dict[str, Reading] = {}
         for other in context.experiment.compared:
-            more, jobs = context.replays.readings(other, design.episodes, self._captures[:1])
+            more, jobs = context.replays.readings(other, design.episodes, self._captures[:1], [design.target])
             readings, inputs = [*readings, *more], [*inputs, *jobs]
         if self._policy and (raw := [name for name in design.baselines if name != "untrained"]):
             job = context.replays.inputs(self._policy, design.episodes)
-            baselines = {_BASELINES[name]: Reading(name, Capture(), job.output / f"{name}.zarr") for name in raw}
+            like = dataclasses.replace(readings[0], capture=Capture())
+            baselines = {name: dataclasses.replace(like, policy=name, path=job.output / f"{name}.zarr") for name in raw}
             inputs = [*inputs, job]
         if self._twin:
-            (baselines[_BASELINES["untrained"]],), jobs = context.replays.readings(
-                self._twin, design.episodes, self._captures[:1]
+            (baselines[UNTRAINED],), jobs = context.replays.readings(
+                self._twin, design.episodes, self._captures[:1], [design.target]
             )
             inputs = [*inputs, *jobs]
         interrupted, jobs = self._replayed("interruptions", readings[0])
@@ -144,6 +146,7 @@ class ProgressPlan:
     def _alarms(self, reading: Reading, inputs: list[Job]) -> Job:
         context, design, stage = self._context, self._design, self._context.experiment.stage
         assert stage
+        reading = dataclasses.replace(reading, labels=())  # the alarm reads `remaining`, whatever the target
         perturbed, jobs = self._replayed("alarms", reading)
         scored = context.jobs.add(
             at(paths.DETECTORS, experiment=context.experiment.name),

@@ -27,7 +27,8 @@ class SteeringPlan:
         context, design, stage = self._context, self._design, self._stage
         setup, trials = stage.setup, stage.sample.trials("original", design.episodes)
         planned = [
-            context.replays.readings(stage.actor, design.episodes, each.sites) for each in design.targets.values()
+            context.replays.readings(stage.actor, design.episodes, each.sites, [each.direction.label or ""])
+            for each in design.targets.values()
         ]
         files = [file for target in design.targets.values() if (file := target.direction.file)]
         offline = stage.actor.add_job(
@@ -101,8 +102,7 @@ class SteeringPlan:
         if direction.label:
             labels = {
                 "task": tuple(map(str, sample.tasks)),
-                "remaining": None,
-                **world.labels,
+                **self._context.labels,
                 **dict.fromkeys(world.measures),
             }
             require(direction.label in labels, f"the direction's label must be one of {', '.join(labels)}")
@@ -112,7 +112,7 @@ class SteeringPlan:
             require(not states or (named and named <= set(states)), f"`toward` and `away_from` must be among {states}")
             require(
                 target.by is None or world.labels.get(direction.label),
-                "a slide needs a label whose states have an order",
+                "a slide needs one of the world's labels whose states have an order",
             )
         return dataclasses.replace(target, tasks=tasks, sites=tuple(map(self._live, target.sites)))
 

@@ -12,7 +12,9 @@ MOB = "cow"
 @dataclass(frozen=True)
 class Crafter(Arena):
     scenes: tuple[str, ...] = tuple(SKINS)
+    """Any of the four. They differ only in their looks."""
     max_steps: int = 40
+    """Ticks in an episode, up to 1,000."""
 
     name = "crafter"
     step_seconds = 0.0005  # for estimates

@@ -62,5 +62,5 @@ def _libero() -> Path:
 def _package_folder(package: str) -> Path:
     spec = importlib.util.find_spec(package)
     if spec is None or not spec.submodule_search_locations:
-        raise SimulatorError(f"LIBERO needs the Python package {package}, which is missing. Run `make env`.")
+        raise SimulatorError(f"LIBERO needs the Python package {package}. Install vlascope as vlascope[all].")
     return Path(next(iter(spec.submodule_search_locations)))

@@ -18,7 +18,9 @@ PHASES = ("reach", "grasp", "carry", "place")
 @dataclass(frozen=True)
 class Libero:
     suite: Literal["libero_spatial", "libero_object", "libero_goal", "libero_10", "libero_90"] = "libero_goal"
-    max_steps: int | None = None  # policy steps; the suite's usual limit when left out
+    """One of LIBERO's five."""
+    max_steps: int | None = None
+    """Policy steps in an episode, up to 10,000. The suite's usual limit when left out."""
 
     main_camera = "agentview_image"
     motion = (0, 1, 2, 3, 4, 5)

@@ -11,15 +11,24 @@ _PLACES = [(x, z) for x in range(-6, 7, 2) for z in range(-6, 7, 2) if np.hypot(
 
 @dataclass(frozen=True)
 class Scene:
-    block: str  # Minecraft 1.16's names
+    block: str
+    """What is to be mined, by its name in Minecraft 1.16."""
     floor: str
+    """Another block."""
     tool: str = "iron_pickaxe"
+    """What the player holds."""
     mob: str = "sheep"
+    """What is to be killed."""
     walls: str = "barrier"
+    """Another block."""
     roofed: bool = False
-    position: tuple[int, int, int] = (0, 120, 0)  # of the player's feet; above the terrain, whatever the seed
+    """Whether the room has a ceiling."""
+    position: tuple[int, int, int] = (0, 120, 0)
+    """Of the player's feet: above the terrain, whatever the seed."""
     blocks: int = 4
+    """How many."""
     mobs: int = 2
+    """How many."""
 
     def __post_init__(self) -> None:
         for name in (self.block, self.floor, self.tool, self.mob, self.walls):

@@ -10,8 +10,11 @@ from vlascope.worlds.protocol import Simulator, Task
 @dataclass(frozen=True)
 class MineStudio(Arena):
     scenes: dict[str, Scene] = field(default_factory=SCENES.copy, hash=False)
+    """By name, and numbered alphabetically. `glowstone`, `mushroom`, `netherrack` and `overworld` when left out."""
     max_steps: int = 600
-    engine: str | None = field(default=None, compare=False)  # the folder that holds engine/; else $MINESTUDIO_DIR
+    """Ticks in an episode, up to 10,000."""
+    engine: str | None = field(default=None, compare=False)
+    """The folder that holds `engine/`. `$MINESTUDIO_DIR` when left out."""
 
     name = environment = "minestudio"
     step_seconds = 0.04  # for estimates
