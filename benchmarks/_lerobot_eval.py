@@ -35,7 +35,8 @@ def evaluate(adapter: LeRobotAdapter, keys: Sequence[EpisodeKey], steps: int, si
             envs,
             policy,
             *make_env_pre_post_processors(config, policy.config),
-            *adapter.processors,
+            adapter.before,
+            adapter.after,
             seeds=[key.seed_for("layout") for key in keys],
             render_callback=lambda _: moments.append(time.perf_counter()),
         )

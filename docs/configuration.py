@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import ConfigDict, create_model
 
-from vlascope.workflow.config import WORLDS, Settings
+from vlascope.workflow.config import Settings
+from vlascope.workflow.validation import WORLDS
 
 OPENING = """\
 # Configuration

@@ -3,11 +3,11 @@
 set -eu
 envs=$(cd "$(dirname "$0")" && pwd) python=$1 pins=$2/requirements.txt extras=$3
 shift 3
-if [ -e "$envs/../pyproject.toml" ] && [ ! -L "$envs/vlascope" ]; then
+if [ -d "$envs/../src/vlascope" ]; then
     "$python" -m pip install --quiet --constraint "$envs/$pins" --editable "$envs/..$extras" "$@"
     exit
 fi
-# A workflow folder links to the installed package. A copy could fall behind the code that the results' keys cover.
+# A workflow folder links to the installed package.
 [ -d "$envs/vlascope" ] || { echo "Run \`vlascope init\` on this folder again." >&2; exit 1; }
 "$python" -m pip install --quiet --requirement "$envs/$pins" "$@"
 ln -sfn "$envs/vlascope" "$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/vlascope"

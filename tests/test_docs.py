@@ -16,7 +16,7 @@ from support.docs import PAGES, blocks
 from support.snakemake import receipts
 
 import vlascope
-from vlascope.workflow.config import read_settings
+from vlascope.workflow.validation import read_settings
 
 CONFIGS = [(page, block) for page in PAGES for block in blocks(page, "yaml") if "experiments:" in block.text]
 

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ from vlascope.store import archives
 from vlascope.store.activations import ActivationWriter, open_activations
 from vlascope.store.atomic import completed
 from vlascope.store.monitors import Alarm, Probe, name_of_task, save_alarm
+from vlascope.store.shelf import Shelf
 from vlascope.store.tables import read_table, write_tables
 from vlascope.worlds.protocol import View
 
@@ -95,3 +98,12 @@ def test_an_alarm_keeps_apart_tasks_that_share_an_instruction(tmp_path):
     assert [alarm.score(start, 10, *task) for task in [("kill", 2), ("kill", 5), ("mine", 1)]] == [1, 0.25, 0.5]
     with pytest.raises(DataError, match="Pass `task`"):
         alarm.score(start, 10, "kill")
+
+
+def test_two_experiments_can_extract_the_same_thing_at_once(tmp_path):
+    outputs = {name: tmp_path / name / "original-same" for name in "ab"}
+    with contextlib.ExitStack() as attempts:
+        for name, output in outputs.items():
+            output.parent.mkdir()
+            attempts.enter_context(Shelf(tmp_path, "code", name).attempt(output)).mkdir()
+    assert all(output.is_dir() for output in outputs.values())

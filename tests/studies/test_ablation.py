@@ -60,6 +60,18 @@ def test_only_a_policy_that_does_what_it_is_told_uses_its_instruction(does, verd
     assert judge_ablation(episodes_of(does), margin=0.1)[0].verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("does", "verdict"),
+    [
+        (obedient, "supported"),
+        (lambda condition, task, _: task if condition == "original" else None, "refuted"),
+        (lambda _condition, task, _: task, "inconclusive"),  # it needs no words, so none can gain anything
+    ],
+)
+def test_following_a_paraphrase_is_refuted_only_where_the_original_words_matter(does, verdict):
+    assert judge_ablation(episodes_of(does), margin=0.1)[1].verdict == verdict
+
+
 def test_a_prompted_goal_from_another_scene_is_unknown_and_not_a_failure():
     episodes = episodes_of(obedient, one_scene=False)
     table = tables.success_table(episodes)

@@ -9,10 +9,12 @@ from vlascope.engine.machine import Machine
 from vlascope.errors import CheckpointError, ConfigError, DataError
 from vlascope.store.activations import save_dataset
 from vlascope.studies.labels import OwnLabel
+from vlascope.studies.probing import decode_labels
 from vlascope.studies.progress.analysis import analyse
 from vlascope.studies.progress.names import UNTRAINED
 from vlascope.studies.readings import Reading
 from vlascope.taps.sites import Capture
+from vlascope.workflow import fingerprints
 from vlascope.workflow.plan import Plan
 
 RECORD = SimpleNamespace(steps=4, query_steps=np.array([0, 2]))
@@ -79,3 +81,28 @@ def test_a_family_that_ignores_untrained_is_not_its_own_control(tmp_path):
     reading = Reading("mine", Capture(), tmp_path / "same.zarr")
     with pytest.raises(CheckpointError, match="ignores"):
         analyse(tmp_path / "out", "mine", "remaining", 0.1, [reading], {UNTRAINED: reading}, {}, Machine(device="cpu"))
+
+
+def test_a_label_that_never_varies_leaves_the_others_their_verdicts(tmp_path):
+    label, noise = remaining(20, 20), drift(np.random.default_rng(0), 20, 20, 8, 0.5)
+    dataset = as_dataset([noise + 9 * label[:, None]], 20, remaining=label, still=0 * label)
+    labels, reading = dict.fromkeys(["remaining", "still"]), Reading("mine", Capture(), tmp_path)
+    _, verdicts = decode_labels(dataset, labels, reading, 0.1, tmp_path, Machine(device="cpu"))
+    assert [each.verdict for each in verdicts[::2]] == ["supported", "inconclusive"]
+
+
+def test_the_key_covers_a_helper_in_a_nested_folder_and_the_vlascope_code_that_a_plugin_builds_on(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (helper := tmp_path / "lab/deep/helper.py").parent.mkdir(parents=True)
+    (tmp_path / "plugin.py").write_text("from lab.deep.helper import K\nimport vlascope.policies.openvla.checkpoint\n")
+    read, digests = [], set()
+    plain = fingerprints._read.__wrapped__
+    monkeypatch.setattr(fingerprints, "_read", lambda module, path: read.append(module) or plain(module, path))
+    for value in (1, 2):
+        helper.write_text(f"K = {value}\n")
+        digests.add(fingerprints.code_digest.__wrapped__("plugin"))
+    assert len(digests) == 2
+    assert "vlascope.policies.openvla.oft" in read

@@ -19,7 +19,7 @@ from vlascope.analysis.folds import role_of
 from vlascope.errors import TooFewEpisodesError
 from vlascope.store.monitors import Probe
 from vlascope.studies.arms import Sample
-from vlascope.studies.progress import alarm_report, arms, counterfactual, injection, time_or_state
+from vlascope.studies.progress import alarm_report, arms, counterfactual, injection, names, time_or_state
 from vlascope.studies.progress.alarms import Scorer
 from vlascope.studies.progress.design import Steerability
 from vlascope.studies.progress.steerability import judge_steerable
@@ -240,3 +240,16 @@ def test_the_alarm_works_only_if_a_fault_stalls_the_read_out_however_long_faults
     peaks = alarm_report.peaks_at_equal_horizons(scores[scores["role"] == "test"])
     assert auroc(peaks.query("detector == 'timer' and label == 'failed'")).estimate == 0.5
     assert alarm_report.judge_alarm(peaks, "failed", margin=0.2).verdict == verdict
+
+
+def test_an_alarm_that_only_sees_the_perturbation_does_not_foretell_failure():
+    rng, starts = np.random.default_rng(0), np.arange(600)
+    peaks = pd.concat(
+        pd.DataFrame(
+            {"initial_state": starts, "bad": rng.random(600) < failing, "score": seen + rng.random(600)}
+        ).assign(kind=kind)
+        for kind, failing, seen in [("none", 0.2, 0), ("noise", 0.8, 1)]
+    ).assign(task=0, setting=names.SEEN, label="failed")
+    both = pd.concat([peaks.assign(detector=names.ALARM), peaks.assign(detector=names.TIMER, score=0)])
+    assert auroc(peaks).estimate > 0.75
+    assert abs(alarm_report.judge_alarm(both, "failed", margin=0.1).estimate) < 0.05

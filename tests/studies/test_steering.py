@@ -11,10 +11,10 @@ from support.planted import WIDTH
 
 import vlascope
 from vlascope.analysis.effects import mean_effect
+from vlascope.analysis.typical import median_place
 from vlascope.studies.steering import arms
 from vlascope.studies.steering.claims import judge_closed_loop, judge_offline
 from vlascope.studies.steering.directions import random_direction
-from vlascope.studies.steering.tables import typical_number
 from vlascope.workflow.plan import Plan
 
 FORWARD = {"direction": {"label": "forward"}, "outcome": "forward"}
@@ -173,4 +173,4 @@ def test_episodes_that_all_agree_still_leave_an_interval():
 
 
 def test_the_typical_episode_is_the_first_with_the_median_effect():
-    assert typical_number(pd.DataFrame({"arm": arms.STEERED, "effect": [9, 2, 0, 2, 5, 1]})) == 1
+    assert median_place([9, 2, 0, 2, 5, 1]) == 1

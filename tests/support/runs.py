@@ -28,8 +28,8 @@ def trials_for(world, tasks, states):
 
 
 def roll_out(store, world, trials, keep_frames=False, **machine):
-    """The block's manifest."""
+    """The block's manifest, and the facts for its receipt."""
     with tempfile.TemporaryDirectory() as folder:
         manifest = Path(folder, "manifest.json")
-        run_block(manifest, setup_for(world), trials, store, Machine(device="cpu", **machine), keep_frames)
-        return json.loads(manifest.read_text())
+        facts = run_block(manifest, setup_for(world), trials, store, Machine(device="cpu", **machine), keep_frames)
+        return json.loads(manifest.read_text()) | facts

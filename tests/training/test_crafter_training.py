@@ -21,7 +21,7 @@ def test_training_writes_a_checkpoint_whose_adapter_sees_what_training_saw(tmp_p
         functional, "cross_entropy", lambda found, labels: logits.append(found) or cross_entropy(found, labels)
     )
     monkeypatch.setattr(train, "LEARNING_RATE", 0)
-    train.train(tmp_path / "policy", CrafterRecipe(steps=1, batch=1), tmp_path / "one.npz")
+    train.train(tmp_path / "policy", CrafterRecipe(steps=1, batch=1), tmp_path / "one.npz", Machine(device="cpu"))
 
     policy, simulator = vlascope.load_policy(tmp_path / "policy"), Crafter().simulator()
     before, now = (simulator.render(0, pose, policy.checkpoint.view) for pose in example["kinds"].reshape(2, -1))

@@ -38,6 +38,6 @@ def test_the_recipe_runs_and_gives_a_checkpoint_that_loads(tmp_path, observation
     with np.load(tmp_path / "demonstrations.npz") as saved:
         assert set(saved["task"]) == set(range(10))
         assert saved["frames"].shape == (len(saved["actions"]), 2, 96, 96, 3)
-    train(tmp_path / "policy", Recipe(steps=2, batch=4), tmp_path / "demonstrations.npz")
+    train(tmp_path / "policy", Recipe(steps=2, batch=4), tmp_path / "demonstrations.npz", Machine(device="cpu"))
     assert vlascope.load_policy(tmp_path / "policy").act(observations, ["turn on the stove"] * 3).shape == (3, 8, 7)
     assert (tmp_path / "policy" / "config.json").read_text() == (BUNDLED / MINI / "config.json").read_text()

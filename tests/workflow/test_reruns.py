@@ -29,6 +29,8 @@ class Lab:
     def __init__(self, folder):
         self.folder, self.code = folder, folder / "src" / "vlascope"
         shutil.copytree(ROOT / "src", folder / "src")
+        for name in ("workflow", "scripts"):
+            (folder / name).symlink_to(ROOT / name)
         self.study = {"episodes": 3, "capture": {"layers": [0]}}
         self.experiment = {"checkpoint": weighted(folder / "A", 1), "world": {"name": "support.toy:Toy"}, "tasks": [0]}
         self.config = {"experiments": {"toy": self.experiment | {"studies": {"manifold": self.study}}}}

@@ -2,7 +2,6 @@
 
 import copy
 import html
-import json
 import re
 import shutil
 
@@ -13,7 +12,7 @@ import pypdf
 import pytest
 from support import MINI, ROOT
 from support.docs import run_python
-from support.snakemake import snakemake
+from support.snakemake import receipts, snakemake
 
 import vlascope
 from vlascope.analysis.folds import role_of
@@ -83,8 +82,8 @@ def test_one_figure_builds_only_what_it_needs(folder):
 
 
 def test_no_episode_ran_twice_and_a_second_run_does_nothing(folder):
-    manifests = [json.loads(path.read_text()) for path in folder.glob("results/store/blocks/" + "?" * 20 + ".json")]
-    assert sum(manifest["simulated"] for manifest in manifests) == 20 + 16 + 4 + 8
+    blocks = [receipt for receipt in receipts(folder).values() if receipt["function"].endswith(":run_block")]
+    assert sum(block["simulated"] for block in blocks) == 20 + 16 + 4 + 8
     assert "Nothing to be done" in snakemake(folder, CONFIG).stdout
 
 

@@ -8,7 +8,7 @@ from vlascope.bundle import BUNDLE
 from vlascope.errors import VlascopeError
 from vlascope.figures.descriptions import DESCRIPTIONS
 from vlascope.workflow import paths
-from vlascope.workflow.config import with_defaults
+from vlascope.workflow.validation import with_defaults
 from vlascope.workflow.home import DEFAULTS, HOME
 from vlascope.workflow.preflight import check_before_running
 from vlascope.workflow.wiring import Wiring

@@ -20,11 +20,13 @@ class Auroc:
         return float(low), float(high)
 
 
-def auroc(episodes: pd.DataFrame) -> Auroc:
-    """From `task`, `initial_state`, `bad` and `score`. Only episodes of one task are compared."""
-    pairs = episodes[episodes["bad"]].merge(episodes[~episodes["bad"]], on="task", suffixes=("_bad", "_good"))
+def auroc(episodes: pd.DataFrame, *within: str) -> Auroc:
+    """From `task`, `initial_state`, `bad` and `score`. Only episodes alike in task and `within` are compared."""
+    pairs = episodes[episodes["bad"]].merge(
+        episodes[~episodes["bad"]], on=["task", *within], suffixes=("_bad", "_good")
+    )
     if pairs.empty:
-        raise TooFewEpisodesError("No task has both good and bad test episodes.")
+        raise TooFewEpisodesError("No task has both good and bad test episodes that can be compared.")
     wins = (1 + np.sign(pairs["score_bad"] - pairs["score_good"])) / 2
     starts = min(len(pairs.drop_duplicates(["task", f"initial_state_{side}"])) for side in ("bad", "good"))
     return Auroc(float(wins.mean()), starts)

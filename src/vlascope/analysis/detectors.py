@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import torch
 from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
 Detector = Callable[[np.ndarray], np.ndarray]  # [query, hidden] to [query]
@@ -56,5 +57,5 @@ def supervised(kind: Literal["mlp", "lstm"], episodes: Sequence[np.ndarray], bad
 
 
 def _standardiser(activations: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    mean, deviation = activations.mean(axis=0), activations.std(axis=0)
-    return lambda values: ((values - mean) / np.where(deviation > 0, deviation, 1)).astype(np.float32)
+    scaler = StandardScaler().fit(activations)
+    return lambda values: scaler.transform(values).astype(np.float32)

@@ -45,15 +45,15 @@ class IntrinsicDimension:
         return self.two_nn.value
 
 
-def intrinsic_dimension(dataset: xr.Dataset, seed: int = 0) -> IntrinsicDimension:
+def intrinsic_dimension(dataset: xr.Dataset) -> IntrinsicDimension:
     """For a dataset of one layer. Intervals are from a jackknife over episodes."""
     steps = step_table(dataset)
-    return dimension_of(layer_matrix(dataset, steps), steps, seed)
+    return dimension_of(layer_matrix(dataset, steps), steps)
 
 
-def dimension_of(points: np.ndarray, steps: pd.DataFrame, seed: int = 0) -> IntrinsicDimension:
+def dimension_of(points: np.ndarray, steps: pd.DataFrame) -> IntrinsicDimension:
     starts, episodes = steps["start"].to_numpy(), steps["episode"].to_numpy()
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     stride = _decorrelation_lag(points, episodes)
     place = steps.groupby("episode").cumcount().to_numpy()
     lengths = np.bincount(episodes)

@@ -29,11 +29,11 @@ class Effect:
 
 
 def mean_effect(differences: ArrayLike, tasks: ArrayLike) -> Effect:
-    """Episodes are a sample within each task, unless some task has only one."""
-    values = pd.Series(np.asarray(differences, float))
+    """Episodes are a sample within each task, unless some task has only one. A NaN is no episode."""
+    values = pd.Series(np.asarray(differences, float), np.asarray(tasks)).dropna()
     if len(values) < 2:
         raise TooFewEpisodesError("An effect needs at least two episodes.")
-    strata = values.groupby(np.asarray(tasks))
+    strata = values.groupby(level=0)
     if strata.size().min() < 2:
         strata = values.groupby(np.zeros(len(values)))
     error, degrees = _pooled(strata.size() * strata.var() / len(values) ** 2, strata.size() - 1)

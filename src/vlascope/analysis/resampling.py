@@ -8,19 +8,19 @@ import pandas as pd
 DRAWS = 2000
 
 
-def bootstrap_weights(tasks: np.ndarray, draws: int = DRAWS, seed: int = 0) -> np.ndarray:
+def bootstrap_weights(tasks: np.ndarray) -> np.ndarray:
     """[draw, episode] weights that resample episodes within their tasks.
 
     Each task draws one episode fewer than it has (Rao and Wu), since the plain bootstrap is too narrow for a few
     episodes a task. If any task has only one, all episodes are resampled together.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     strata, _ = pd.factorize(tasks)
     if np.bincount(strata).min() < 2:
         strata = np.zeros_like(strata)
-    weights = np.empty((draws, len(tasks)))
+    weights = np.empty((DRAWS, len(tasks)))
     for stratum, size in enumerate(np.bincount(strata)):
-        weights[:, strata == stratum] = rng.multinomial(size - 1, np.full(size, 1 / size), draws) * size / (size - 1)
+        weights[:, strata == stratum] = rng.multinomial(size - 1, np.full(size, 1 / size), DRAWS) * size / (size - 1)
     return weights
 
 
@@ -39,13 +39,13 @@ class Resampled:
         return float(low), float(high)
 
 
-def shuffled_rows(episodes: np.ndarray, seed: int = 0) -> np.ndarray:
+def shuffled_rows(episodes: np.ndarray) -> np.ndarray:
     """For each row, a row of another episode. Rows must be in order of episode and time.
 
     An episode takes the whole series of another, stretched to its length and started at a random point. That keeps
     the series' values and smoothness, and loses what it says about the episode and about the clock.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     _, starts, lengths = np.unique(episodes, return_index=True, return_counts=True)
     order = rng.permutation(len(starts))
     rows = np.empty(len(episodes), int)

@@ -99,9 +99,9 @@ def judge_shape(shape: Shape, steps: pd.DataFrame, label: str, states: Sequence[
     return [*map(verdict, KINDS, shape_claims(label))]
 
 
-def plant_shape(kind: Kind, labels: pd.Series, states: Sequence[str], seed: int = 0) -> np.ndarray:
+def plant_shape(kind: Kind, labels: pd.Series, states: Sequence[str]) -> np.ndarray:
     """[step, 2] points of that shape, with as many steps in each state as there really are."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     along = labels.map({state: number for number, state in enumerate(states)}).fillna(0).to_numpy(float)
     along = along + (0 if kind == "clusters" else rng.random(len(along)))
     angle = along / len(states) * (1.3 if kind == "arc" else 2) * np.pi

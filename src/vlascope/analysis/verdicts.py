@@ -1,7 +1,7 @@
 """How evidence becomes a verdict."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from vlascope.analysis.intervals import ALPHA
@@ -33,6 +33,12 @@ class Verdict:
     ci_high: float
     reason: str
 
+    def unless(self, doubtful: bool, objection: str) -> "Verdict":
+        """A supported claim becomes inconclusive if there is a doubt."""
+        if doubtful and self.verdict == "supported":
+            return replace(self, verdict="inconclusive", reason=f"{self.reason} {objection}")
+        return self
+
 
 def judge(
     claim: str,
@@ -46,16 +52,16 @@ def judge(
     The positive control is run only when a contrast would refute, and is told which control that is. One that
     fails does not stop another contrast from refuting.
     """
+    shared_alpha = alpha / len(contrasts)  # any one contrast can refute
 
     def report(verdict: Literal["supported", "refuted", "inconclusive"], contrast: Contrast, reason: str) -> Verdict:
         reason = f"The gain over {contrast.control} {reason}."
-        return Verdict(claim, verdict, contrast.estimate, *contrast.interval(alpha), reason)
+        interval = contrast.interval(alpha if verdict == "supported" else shared_alpha)  # the one that decided
+        return Verdict(claim, verdict, contrast.estimate, *interval, reason)
 
     weakest = min(contrasts, key=lambda contrast: contrast.interval(alpha)[0])
     if weakest.interval(alpha)[0] > margin:
         return report("supported", weakest, f"is above the margin of {margin:g}")
-    # Any one contrast can refute, so each gets its share of alpha.
-    shared_alpha = alpha / len(contrasts)
     highs = {contrast: contrast.interval(shared_alpha)[1] for contrast in contrasts}
     unconvincing = []
     for contrast in sorted((each for each in contrasts if highs[each] < margin), key=highs.__getitem__):

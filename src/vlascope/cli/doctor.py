@@ -5,13 +5,13 @@ import functools
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping
-from importlib import metadata
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
 from vlascope.engine.workers import Workers
 from vlascope.errors import CheckpointError, ConfigError, MachineError, SimulatorError, VlascopeError
+from vlascope.versions import versions_of
 from vlascope.workflow.environments import environments_of, interpreter, pinned
 from vlascope.workflow.plan import Plan
 from vlascope.workflow.subjects import FoundPolicy
@@ -47,9 +47,7 @@ def _report(name: str, check: Callable[[], str]) -> bool:
 
 def _libraries() -> str:
     pins = pinned("main")
-    found = {
-        name: each.version for name in ("torch", "transformers", "mujoco") for each in metadata.distributions(name=name)
-    }
+    found = versions_of(["torch", "transformers", "mujoco"])
     if "mujoco" in found and [*map(int, found["mujoco"].split(".")[:3])] >= [3, 3, 3]:
         raise ConfigError(
             f"MuJoCo {found['mujoco']} renders and settles LIBERO's scenes differently from the published results. "
@@ -119,10 +117,9 @@ def _world(world: World, plan: Plan) -> str:
         interpreter(world.environment, plan.settings.compute.interpreters)
     with Workers(world, dataclasses.replace(plan.machine, cores=1)) as workers:
         try:
-            start = workers.physics[0].call("start", 0, EpisodeKey(0, 0))
+            frames = workers.first_observation(EpisodeKey(0, 0), View((world.main_camera,), 64))
         except SimulatorError as error:
             raise SimulatorError(f"{error}\nIf a file is missing, install vlascope[all] afresh.") from error
-        frames = start.frames or workers.draw(0, [start.pose], View((world.main_camera,), 64))
         if frames[world.main_camera].std() < 1:
             raise SimulatorError(
                 f"{workers.renderer} drew a blank frame. Update the graphics driver, or set MUJOCO_GL=osmesa."

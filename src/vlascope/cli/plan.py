@@ -34,7 +34,7 @@ def print_plan(config: Mapping[str, Any], on_cluster: bool) -> None:
     estimates, jobs = Estimates(plan, cores, gpu), plan.unfinished()
     stages: dict[str, list[Cost]] = defaultdict(list)
     for job in jobs:
-        stage = _STAGES.get(paths.rule_of(job.output), "analysis and figures")
+        stage = _STAGES.get(job.rule, "analysis and figures")
         stages[stage].append(_less_what_is_stored(job, estimates.of(job)))
     stages["all"] = [cost for costs in stages.values() for cost in costs]
     table = Table("Stage", "Jobs", "Episodes", "Frames replayed", "Disk", "Time", box=None)
@@ -59,7 +59,7 @@ def print_plan(config: Mapping[str, Any], on_cluster: bool) -> None:
 
 
 def _less_what_is_stored(job: Job, cost: Cost) -> Cost:
-    if not job.function.endswith(":run_block"):
+    if job.rule != "rollout":
         return cost
     missing = sum(job.arguments["setup"].episode(trial) not in paths.STORE for trial in job.arguments["trials"])
     share = missing / cost.episodes

@@ -9,8 +9,8 @@ from snakemake.utils import update_config
 from snakemake_interface_common.exceptions import WorkflowError
 
 from vlascope.errors import ConfigError
-from vlascope.workflow.config import with_defaults
 from vlascope.workflow.home import DEFAULTS, home
+from vlascope.workflow.validation import with_defaults
 
 
 def read_config(files: Sequence[str], pairs: Sequence[str]) -> dict[str, Any]:

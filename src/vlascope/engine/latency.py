@@ -18,14 +18,9 @@ WARM_UP, REPEATS = 3, 20
 def measure(output: Path, setup: Setup, trials: Mapping[str, Trial], device: str, machine: Machine) -> None:
     """Save, by name, the seconds that queries of each trial's first observation took, and the steps that one gives."""
     policy = load_subject(setup.subject, device, threads=machine.cores)
-    queries = {}
     with Workers(setup.world, dataclasses.replace(machine, cores=1)) as workers:
-        for name, trial in trials.items():
-            moment = workers.physics[0].call("start", 0, trial.key)
-            frames = moment.frames or workers.painters[0].call(
-                "render", trial.key.task, moment.pose, policy.checkpoint.view
-            )
-            queries[name] = Query({**moment.sensors, **frames}, trial.prompt)
+        view = policy.checkpoint.view
+        queries = {name: Query(workers.first_observation(each.key, view), each.prompt) for name, each in trials.items()}
     timings = {}
     for name, query in queries.items():
         seconds = []

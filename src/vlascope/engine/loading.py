@@ -1,7 +1,6 @@
 """Loads a subject, and describes what it runs on."""
 
 import platform
-from importlib import metadata
 from typing import Any
 
 import torch
@@ -10,6 +9,7 @@ from vlascope.engine.machine import Machine
 from vlascope.engine.trials import MODEL_LIBRARIES, Subject
 from vlascope.policies.policy import Policy
 from vlascope.taps.sites import writes_verbs
+from vlascope.versions import versions_of
 
 
 def load_subject(subject: Subject, device: str, threads: int) -> Policy:
@@ -40,9 +40,5 @@ def provenance(subject: Subject, policy: Policy) -> dict[str, Any]:
         "device": "cpu" if on_cpu else "cuda",
         "hardware": f"{platform.machine()} CPU" if on_cpu else torch.cuda.get_device_name(policy.device),
         "threads": torch.get_num_threads(),
-        "libraries": {
-            name: found.version
-            for name in ("numpy", "torch", *MODEL_LIBRARIES)
-            for found in metadata.distributions(name=name)
-        },
+        "libraries": versions_of(["numpy", "torch", *MODEL_LIBRARIES]),
     }

@@ -35,7 +35,7 @@ def run_block(
     output: Path, setup: Setup, trials: Sequence[Trial], store: EpisodeStore, machine: Machine, keep_frames: bool
 ) -> dict[str, Any]:
     facts = run_missing(setup, trials, store, machine, keep_frames)
-    write_manifest(output, map(setup.episode, trials), simulated=facts["simulated"])
+    write_manifest(output, map(setup.episode, trials))
     return facts
 
 

@@ -14,12 +14,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from vlascope.bundle import lend_package
 from vlascope.engine.machine import Machine
 from vlascope.errors import SimulatorError
 from vlascope.worlds import host
 from vlascope.worlds.descendants import MARK, end_marked
 from vlascope.worlds.opengl import painters_for
-from vlascope.worlds.protocol import ExternalWorld, View, World
+from vlascope.worlds.protocol import EpisodeKey, ExternalWorld, View, World
 from vlascope.worlds.threads import ONE_THREAD
 
 
@@ -38,7 +39,10 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 # Without a safe path, a folder called libero would hide LIBERO.
-                env=os.environ | ONE_THREAD | {"PYTHONSAFEPATH": "1", MARK: self._scratch.name},
+                env=os.environ
+                | ONE_THREAD
+                | lend_package(self._scratch.name)
+                | {"PYTHONSAFEPATH": "1", MARK: self._scratch.name},
             )
         # A user's world is found wherever the engine found it, but another Python's packages would not load.
         self._connection.send(sys.path if python == sys.executable else [str(Path.cwd())])
@@ -93,6 +97,10 @@ class Workers:
     def stop(self) -> None:
         for worker in self._all:
             worker.stop()
+
+    def first_observation(self, key: EpisodeKey, view: View) -> dict[str, np.ndarray]:
+        start = self.physics[0].call("start", 0, key)
+        return {**start.sensors, **(start.frames or self.painters[0].call("render", key.task, start.pose, view))}
 
     def draw(self, task: int, poses: Sequence[np.ndarray], view: View, upright: bool = False) -> dict[str, np.ndarray]:
         """By camera, as [pose, y, x, channel]."""

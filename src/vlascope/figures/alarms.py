@@ -10,23 +10,24 @@ from matplotlib.figure import Figure
 
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
+from vlascope.store.tables import tables_in
 
 TITLE = "Progress as an alarm"
 _ALARM = "progress alarm"
 
 
 def draw(tables: Path, caption: Caption) -> Figure:
-    found = style.tables_in(tables)
+    found = tables_in(tables)
     if "auroc" not in found or found["auroc"].empty:
         return style.untested(TITLE, caption, found["verdicts"])
     areas, traces = found["auroc"], found["traces"]
     looks = dict(zip(areas["detector"].unique(), style.series_styles(), strict=False))
     episodes = traces.groupby(["kind", "task", "initial_state"]).ngroups
     note = (
-        f"{episodes} test episodes. AUROCs compare episodes of one task, cut "
+        f"{episodes} test episodes. AUROCs compare episodes of one task, in b also of one kind, cut "
         "at the same step; n counts the bad ones, and bars are conservative 95% intervals. Delays are over whole "
-        "episodes, from the perturbation's start, at conformal thresholds (median and quartiles of those detected). "
-        + style.verdict_note(found["verdicts"])
+        "episodes, from the perturbation's start or else step 0, at conformal thresholds (median and quartiles of "
+        "those detected). " + style.verdict_note(found["verdicts"])
     )
     with style.page(TITLE, caption, 7.2, note) as figure:
         top, middle, bottom = style.bands(figure, 1.1, 1, 1.1)

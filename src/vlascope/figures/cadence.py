@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,12 +11,13 @@ from vlascope.figures import interventions, style
 from vlascope.figures.caption import Caption
 from vlascope.figures.decoding import draw_decoding
 from vlascope.figures.interventions import ARMS, CLOSED_LOOP, points, where
+from vlascope.store.tables import tables_in
 
 _NAMES = {"steered": "opposing edit"}
 
 
 def draw(tables: Path, caption: Caption) -> Figure:
-    found = style.tables_in(tables)
+    found = tables_in(tables)
     if "episodes" not in found:
         return style.untested("Cadence", caption, found["verdicts"].tail(4))
     closed_loop = found["closed_loop"]
@@ -28,11 +30,11 @@ def draw(tables: Path, caption: Caption) -> Figure:
     with style.page("Cadence", caption, 6.8, note) as figure:
         reading, constant, opposing = (band.subplots(1, 2) for band in style.bands(figure, 1, 1, 1))
         for axes, letter, target in zip(reading, "ab", ("click", "toggle"), strict=True):
-            if "decoding" in found:
+            if "decoding" in found and target in set(found["decoding"]["target"]):
                 draw_decoding(axes, where(found["decoding"], target=target), "accuracy")
                 axes.set_title(f"{letter}  Decoding this tick's {target}")
             else:
-                style.explain(axes, found["verdicts"]["reason"].iloc[0])
+                style.explain(axes, where(found["verdicts"], claim=f"{target} is decodable")["reason"].iloc[0])
         for measure, by_layer, by_arm, letters in zip(
             ("toggles", "kills"), constant, opposing, ("ce", "df"), strict=True
         ):
@@ -55,6 +57,9 @@ def _constants(axes: Axes, rows: pd.DataFrame) -> None:
     ):
         own = edits[sign * edits["dose"] > 0]
         points(axes, own["layer"] + 0.1 * sign, own, marker=marker, color=colour, linestyle="", label=label)
+    random = where(rows, arm="random, constant")
+    beside = random["layer"] + 0.25 * np.sign(random["dose"])
+    points(axes, beside, random, linestyle="", label="random, same size", **ARMS["random, constant"])
     style.level(axes, where(rows, arm="zero dose").iloc[0], "zero dose")
     axes.set_xlabel("Layer")
     axes.locator_params(axis="x", integer=True)

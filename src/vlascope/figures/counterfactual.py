@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
+from vlascope.store.tables import tables_in
 
 TITLE = "Progress, level 2: does it follow the instruction?"
 _KINDS = {"other_task": "another task", "swapped_object": "a swapped object", "paraphrase": "a paraphrase"}
@@ -17,7 +18,7 @@ _BINS = 8
 
 
 def draw(tables: Path, caption: Caption) -> Figure:
-    found = style.tables_in(tables)
+    found = tables_in(tables)
     if "trade_off" not in found:
         return style.untested(TITLE, caption, found["verdicts"])
     trade_off = found["trade_off"]

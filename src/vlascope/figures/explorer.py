@@ -6,16 +6,17 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from plotly.colors import qualitative
 from plotly.offline import get_plotlyjs
 
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
-
-AXES = ["pc1", "pc2", "pc3"]
+from vlascope.figures.style import AXES
+from vlascope.store.tables import tables_in
 
 
 def draw(output: Path, tables: Path, caption: Caption, template: str) -> None:
-    found = style.tables_in(tables)
+    found = tables_in(tables)
     page = jinja2.Template(template, autoescape=True)
     if "omitted" in found:
         output.write_text(page.render(caption=caption, reason=found["omitted"]["reason"][0]), "utf-8")
@@ -43,8 +44,8 @@ def _data(found: dict[str, pd.DataFrame], tables: Path) -> dict[str, Any]:
     return {
         "firstLayer": first,
         "states": [
-            {"name": str(state), "colour": look["color"], "steps": steps.index[steps["state"] == state].tolist()}
-            for state, look in zip(states, style.series_styles(), strict=False)
+            {"name": str(state), "colour": colour, "steps": steps.index[steps["state"] == state].tolist()}
+            for state, colour in zip(states, [*style.COLOURS, *qualitative.Dark24], strict=False)
         ],
         "layers": {
             str(layer): {name: coordinates(name, layer) for name in ("points", "centroids", "spline")}

@@ -11,13 +11,14 @@ from matplotlib.image import imread
 from vlascope.figures import interventions, style
 from vlascope.figures.caption import Caption
 from vlascope.figures.interventions import ARMS, points, where
+from vlascope.store.tables import tables_in
 
 VERBS = {"Approach": style.BLUE, "Mine": style.ORANGE, "Kill": style.GREEN, "other": "#BBBBBB"}
 PUSHES = {"Mine": ("Approach", "blocks"), "Kill": ("Approach", "kills"), "Approach": ("Mine", "blocks")}
 
 
 def draw(tables: Path, caption: Caption) -> Figure:
-    found = style.tables_in(tables)
+    found = tables_in(tables)
     note = style.verdict_note(found["verdicts"])
     if "episodes" in found:
         note = (

@@ -12,7 +12,6 @@ from vlascope.figures import effects, style
 ARMS: Mapping[str, Mapping[str, Any]] = {
     **effects.ARMS,
     "forced as text": {"color": style.GREEN, "marker": "P"},
-    "constant": {"color": style.PURPLE, "marker": "^"},
     "random, constant": {"color": style.GREY, "marker": "1"},
 }
 CLOSED_LOOP = ("no edit", "zero dose", "random, isotropic", "random, covariance", "steered", "forced as text")

@@ -12,14 +12,15 @@ from vlascope.analysis.shape import JOINED
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
 from vlascope.figures.decoding import capture_label, draw_decoding
+from vlascope.figures.style import AXES
+from vlascope.store.tables import tables_in
 
-AXES = ["pc1", "pc2", "pc3"]
 MAX_POINTS = 6000
 TAIL = 0.05  # of the points, at each end of each axis, that the close view leaves out
 
 
 def draw(tables: Path, caption: Caption) -> Figure:
-    found = style.tables_in(tables)
+    found = tables_in(tables)
     omitted = dict(found["omitted"][["part", "reason"]].to_numpy()) if "omitted" in found else {}
     note = style.verdict_note(found["verdicts"])
     if "geometry" not in omitted:

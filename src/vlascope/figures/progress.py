@@ -7,16 +7,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from vlascope.analysis.typical import median_place
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
 from vlascope.figures.decoding import capture_label, draw_decoding
+from vlascope.store.tables import tables_in
 
 TITLE = "Progress, level 1: is it decodable?"
 _CURVES = ("probe", "shuffled", "L1 probe", "held-out tasks")
 
 
 def draw(tables: Path, caption: Caption) -> Figure:
-    found = style.tables_in(tables)
+    found = tables_in(tables)
     verdicts = found["verdicts"][found["verdicts"]["policy"] == caption.policy]
     if "decoding" not in found:
         return style.untested(TITLE, caption, verdicts)
@@ -93,7 +95,7 @@ def _interruptions(band: Any, traces: pd.DataFrame, leaning: pd.DataFrame, targe
     kinds = [*leaning.groupby("kind", sort=False)]
     *examples, summary = band.subplots(1, len(kinds) + 1)
     for place, (axes, (kind, episodes)) in enumerate(zip(examples, kinds, strict=True)):
-        typical = episodes.sort_values("leaning").iloc[[(len(episodes) - 1) // 2]]
+        typical = episodes.iloc[[median_place(episodes["leaning"])]]
         trace = traces.merge(typical[["kind", "task", "initial_state"]])
         axes.plot(trace["t"], trace["time"], ":", color="black", label="from time")
         axes.plot(trace["t"], trace["state"], "--", color=style.GREEN, label="from advancement")

@@ -10,13 +10,14 @@ from matplotlib.ticker import MaxNLocator
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
 from vlascope.figures.effects import ARMS, draw_effects, draw_sweep, name_arms
+from vlascope.store.tables import tables_in
 
 TITLE = "Progress, level 3: is it steerable?"
 _MEASURES = {"action": "Action", "read_out": "Later read-outs", "computed": "Less the skip path"}
 
 
 def draw(tables: Path, caption: Caption) -> Figure:
-    found = style.tables_in(tables)
+    found = tables_in(tables)
     if "test" not in found:
         return style.untested(TITLE, caption, found["verdicts"])
     sweep, test = found["sweep"], found["test"]

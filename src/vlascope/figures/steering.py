@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
 from vlascope.figures.effects import ARMS, draw_effects, draw_sweep, name_arms
+from vlascope.store.tables import tables_in
 
 _NOTE = (
     "Directions are fitted on some episodes, the setting (star) is picked on others, and both are tested on the rest. "
@@ -22,7 +23,7 @@ _NOTE = (
 
 
 def draw(tables: Path, caption: Caption) -> Figure:
-    found = style.tables_in(tables)
+    found = tables_in(tables)
     verdicts = found["verdicts"]
     pairs = [verdicts.iloc[start : start + 2] for start in range(0, len(verdicts), 2)]
     with style.page("Steering", caption, 0.9 + 2.15 * len(pairs), _NOTE) as figure:

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -14,10 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from vlascope.figures.caption import Caption
-from vlascope.store.tables import read_table
 
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 GREY = "#666666"
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY)
+AXES = ["pc1", "pc2", "pc3"]  # the columns of a manifold's tables
 _STYLE: Any = {
     "font.size": 7,
     "axes.titlesize": 7.5,
@@ -39,8 +39,7 @@ _STYLE: Any = {
 
 
 def series_styles() -> Iterator[dict[str, Any]]:
-    colours = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY)
-    pairs = zip(itertools.cycle(colours), itertools.cycle("os^DvPX"))
+    pairs = zip(itertools.cycle(COLOURS), itertools.cycle("os^DvPX"))
     return ({"color": colour, "marker": marker} for colour, marker in pairs)
 
 
@@ -64,10 +63,6 @@ def page(title: str, caption: Caption, height: float, note: str) -> Iterator[Fig
             textwrap.fill(note, int(22 * caption.width)), x=0.008, ha="left", fontsize=6.2, color="#333333"
         )
         yield figure
-
-
-def tables_in(folder: Path) -> dict[str, pd.DataFrame]:
-    return {path.stem: read_table(folder, path.stem) for path in folder.glob("*.csv")}
 
 
 def untested(title: str, caption: Caption, verdicts: pd.DataFrame) -> Figure:

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 from vlascope.figures import interventions, style
 from vlascope.figures.caption import Caption
 from vlascope.figures.interventions import CLOSED_LOOP, arms_by_group, points, where
+from vlascope.store.tables import tables_in
 
 
 def draw(tables: Path, caption: Caption) -> Figure:
-    found = style.tables_in(tables)
+    found = tables_in(tables)
     competence, note = found["competence"], style.verdict_note(found["verdicts"])
     scenes = competence.drop_duplicates("scene").sort_values("source", ascending=False, kind="stable")
     order = [*scenes["scene"]]

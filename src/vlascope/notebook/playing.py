@@ -20,8 +20,8 @@ from vlascope.policies.protocol import Prompt
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.records import Record
 from vlascope.taps.edits import Edit
-from vlascope.workflow.config import build_world
 from vlascope.workflow.environments import interpreters_for
+from vlascope.workflow.validation import build_world
 from vlascope.worlds.protocol import EpisodeKey, World
 
 
@@ -34,9 +34,7 @@ def first_observation(policy: Policy, world: World, key: EpisodeKey) -> dict[str
     """What the policy is shown as that episode starts."""
     _check(world, [key])
     with Workers(world, Machine(interpreters=interpreters_for([world], {}))) as workers:
-        start = workers.physics[0].call("start", 0, key)
-        frames = start.frames or workers.painters[0].call("render", key.task, start.pose, policy.checkpoint.view)
-    return {**start.sensors, **frames}
+        return workers.first_observation(key, policy.checkpoint.view)
 
 
 def roll_out(

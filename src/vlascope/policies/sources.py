@@ -10,12 +10,11 @@ from typing import Any
 from vlascope.bundle import BUNDLE
 from vlascope.digests import digest
 from vlascope.errors import CheckpointError, HubError
+from vlascope.policies import hub
 from vlascope.store.atomic import completed
 
 BUNDLED = BUNDLE / "resources"
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?")
-_DESCRIPTIONS = re.compile(r"[^/]+\.(json|jinja|model|txt)|policy_[^/]+\.safetensors")
-_WEIGHTS = re.compile(r"[^/]+\.(safetensors|pt)")  # no code, and no pickled model
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Source:
 
     def weight_bytes(self) -> int:
         """0 until a hub checkpoint has been downloaded."""
-        paths = [self.folder / file for file in self.files if _WEIGHTS.fullmatch(file)]
+        paths = [self.folder / file for file in self.files if hub.WEIGHTS.fullmatch(file)]
         return sum(path.stat().st_size for path in paths) if all(map(Path.exists, paths)) else 0
 
     def shards(self) -> list[Path]:
@@ -80,7 +79,7 @@ class Locator:
         try:
             if not self.online:
                 raise HubError(f"{name} has not been resolved. Start Snakemake where the hub can be reached.")
-            source = _resolve(repository, revision)
+            source = Source(repository, *hub.resolve(repository, revision))
         except HubError as error:
             return _from_cache(repository, revision, error)
         if lock:
@@ -90,66 +89,16 @@ class Locator:
 
 
 def download_weights(source: Source) -> None:
-    if missing := [file for file in source.files if _WEIGHTS.fullmatch(file) and not (source.folder / file).exists()]:
-        _snapshot(source.name, source.revision, missing)
-
-
-def download(output: Path, name: str, revision: str, files: tuple[str, ...]) -> None:
-    """The rule that runs where there is a network."""
-    folder = _snapshot(name, revision, [file for file in files if _WEIGHTS.fullmatch(file)])
-    output.write_text(json.dumps({"name": name, "revision": revision, "folder": str(folder)}))
-
-
-def _resolve(repository: str, revision: str | None) -> Source:
-    import huggingface_hub
-
-    try:
-        info = huggingface_hub.model_info(repository, revision=revision, timeout=15)
-    except Exception as error:  # the client's HTTP library, and so its exceptions, differ between releases
-        raise _explained(repository, error) from error
-    files = tuple(sorted(file.rfilename for file in info.siblings or ()))
-    folder = _snapshot(repository, info.sha, [file for file in files if _DESCRIPTIONS.fullmatch(file)])
-    return Source(repository, folder, files, info.sha)
+    if missing := [
+        file for file in source.files if hub.WEIGHTS.fullmatch(file) and not (source.folder / file).exists()
+    ]:
+        hub.snapshot(source.name, source.revision, missing)
 
 
 def _from_cache(repository: str, revision: str | None, problem: HubError) -> Source:
-    import huggingface_hub
-
-    cached = huggingface_hub.try_to_load_from_cache(repository, "config.json", revision=revision)
-    if not isinstance(cached, str):
+    if (folder := hub.cached(repository, revision)) is None:
         raise problem
-    folder = Path(cached).parent
     return Source(repository, folder, _listing(folder), folder.name, str(problem))
-
-
-def _snapshot(repository: str, revision: str | None, files: list[str]) -> Path:
-    import huggingface_hub
-
-    if not files:
-        raise CheckpointError(f"{repository} holds no JSON or safetensors files of a checkpoint.")
-    try:
-        # By file, because snapshot_download returns an incomplete folder when the hub cannot be reached.
-        paths = [huggingface_hub.hf_hub_download(repository, file, revision=revision) for file in files]
-    except Exception as error:
-        raise _explained(repository, error) from error
-    return Path(paths[0]).parent
-
-
-def _explained(repository: str, error: Exception) -> HubError:
-    from huggingface_hub import errors
-
-    if isinstance(error, errors.GatedRepoError):
-        cause = f"is gated. Accept its terms at https://huggingface.co/{repository}, then run `hf auth login`"
-    elif isinstance(error, errors.RevisionNotFoundError):
-        cause = "has no such revision on the hub"
-    elif isinstance(error, errors.RepositoryNotFoundError):
-        cause = "is neither a folder here nor on the hub. Check the name; if it is private, run `hf auth login`"
-    else:
-        cause = (
-            f"is not a folder here, and the hub did not give it ({type(error).__name__}: {str(error).strip()[:200]}). "
-            "Run where the hub can be reached, or download the checkpoint and give its folder"
-        )
-    return HubError(f"The checkpoint {repository} {cause}.")
 
 
 def _listing(folder: Path) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from vlascope.report.contents import Chapter, Section
 from vlascope.report.graph import lay_out
 from vlascope.report.provenance import summarise
 from vlascope.store.receipts import checked_receipt
-from vlascope.store.tables import read_table
+from vlascope.store.tables import tables_in
 
 PIXELS_AN_INCH, SHOWN_ROWS, EMBEDDED_BYTES = 170, 30, 500_000
 
@@ -49,13 +49,13 @@ def _section(section: Section) -> dict[str, Any]:
     picture = io.BytesIO()
     with pypdfium2.PdfDocument(section.pdf) as document:
         document[0].render(PIXELS_AN_INCH / 72).to_pil().save(picture, "WEBP", lossless=True, method=1)
-    tables = {file: read_table(section.tables, file.stem) for file in sorted(section.tables.glob("*.csv"))}
+    tables = tables_in(section.tables)
     return vars(DESCRIPTIONS[section.figure]) | {
         "name": section.figure,
         "picture": _embedded(picture.getvalue(), "image/webp"),
         "pdf": _embedded(section.pdf.read_bytes(), "application/pdf"),
-        "verdicts": tables[section.tables / "verdicts.csv"].to_dict("records"),
-        "tables": [_table(file, table) for file, table in tables.items()],
+        "verdicts": tables["verdicts"].to_dict("records"),
+        "tables": [_table(section.tables / f"{name}.csv", table) for name, table in tables.items()],
     }
 
 

@@ -12,8 +12,8 @@ import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 
 from vlascope.errors import StoreError
+from vlascope.store.formats import FORMAT_VERSION, check_format
 
-FORMAT_VERSION = 1
 SHARD_STEPS = 256
 _ONE_AT_A_TIME = threading.Lock()  # the filters of warnings are shared by all threads
 
@@ -75,8 +75,7 @@ def open_activations(path: Path) -> xr.Dataset:
         raise StoreError(f"{path} cannot be opened with xarray.open_zarr: {error}") from error
     if "activation" not in dataset or set(dataset["activation"].dims) != {"step", "layer", "hidden"}:
         raise StoreError(f"{path} must hold activation(step, layer, hidden). docs/formats.md has the layout.")
-    if (version := dataset.attrs.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-        raise StoreError(f"{path} has format {version}, and this release reads {FORMAT_VERSION}. Upgrade vlascope.")
+    check_format(path, dataset.attrs.get("format_version", FORMAT_VERSION))
     return dataset
 
 

@@ -13,8 +13,7 @@ import numpy as np
 
 from vlascope.errors import StoreError
 from vlascope.store.atomic import completed
-
-FORMAT_VERSION = 1
+from vlascope.store.formats import FORMAT_VERSION, check_format
 
 
 def save_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
@@ -32,6 +31,5 @@ def load_archive(path: Path, remedy: str) -> tuple[dict[str, Any], dict[str, np.
         header = json.loads(arrays.pop("header").item())
     except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise StoreError(f"{path} is missing or damaged ({error}). {remedy}") from error
-    if (version := header.pop("format_version")) != FORMAT_VERSION:
-        raise StoreError(f"{path} has format {version}, and this release reads {FORMAT_VERSION}. Upgrade vlascope.")
+    check_format(path, header.pop("format_version"))
     return header, arrays

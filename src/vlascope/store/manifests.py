@@ -3,13 +3,12 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from vlascope.store.archives import FORMAT_VERSION
+from vlascope.store.formats import FORMAT_VERSION
 
 
-def write_manifest(path: Path, episodes: Iterable[str], **details: Any) -> None:
-    path.write_text(json.dumps({"format_version": FORMAT_VERSION, "episodes": [*episodes], **details}, indent=1))
+def write_manifest(path: Path, episodes: Iterable[str]) -> None:
+    path.write_text(json.dumps({"format_version": FORMAT_VERSION, "episodes": [*episodes]}, indent=1))
 
 
 def read_manifest(path: Path) -> list[str]:

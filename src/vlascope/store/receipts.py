@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from vlascope.errors import StoreError
+from vlascope.store.formats import FORMAT_VERSION, check_format
 
-FORMAT_VERSION = 1
 NAME = "provenance.json"
 
 
@@ -28,8 +28,7 @@ def checked_receipt(output: Path) -> dict[str, Any]:
         found = _checksums(output)
     except (OSError, ValueError) as error:
         raise StoreError(f"{output} is missing or damaged ({error}). {remedy}") from error
-    if (version := receipt["format_version"]) != FORMAT_VERSION:
-        raise StoreError(f"{output} has format {version}, and this release reads {FORMAT_VERSION}. Upgrade vlascope.")
+    check_format(output, receipt["format_version"])
     if changed := [name for name, checksum in receipt["sha256"].items() if found.get(name) != checksum]:
         raise StoreError(f"{output} is damaged: {changed[0]} is missing or has changed. {remedy}")
     return receipt

@@ -22,5 +22,9 @@ def read_table(folder: Path, name: str) -> pd.DataFrame:
     return table.replace(_ESCAPED, "", regex=True)
 
 
+def tables_in(folder: Path) -> dict[str, pd.DataFrame]:
+    return {path.stem: read_table(folder, path.stem) for path in sorted(folder.glob("*.csv"))}
+
+
 def merge_tables(output: Path, tables: Sequence[Path]) -> None:
     pd.concat(pd.read_csv(table, dtype=str, keep_default_na=False) for table in tables).to_csv(output, index=False)

@@ -3,31 +3,17 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from vlascope.analysis.decoding import judge_decoding
+from vlascope.analysis.decoding import decoding_claims, judge_decoding
 from vlascope.analysis.probes import fit_probe
-from vlascope.analysis.verdicts import Verdict
+from vlascope.analysis.verdicts import Verdict, untestable
 from vlascope.devices import resolve_device
 from vlascope.engine.machine import Machine
-from vlascope.errors import DataError
-from vlascope.store.activations import open_activations, save_dataset
+from vlascope.errors import TooFewEpisodesError
+from vlascope.store.activations import save_dataset
 from vlascope.studies.readings import Reading
-
-
-def open_reading(reading: Reading) -> xr.Dataset:
-    """Another study may have asked for more layers of the same dataset."""
-    dataset, layers = open_activations(reading.path), reading.capture.layers
-    if reading.labels and reading.store:
-        records = map(reading.store.read, dataset.attrs["episode_ids"])
-        values = zip(*([label.at_queries(record) for label in reading.labels] for record in records), strict=True)
-        for label, parts in zip(reading.labels, values, strict=True):
-            if label.name in dataset.variables:
-                raise DataError(f"The episodes already have a label called {label.name}. Give yours another name.")
-            dataset = dataset.assign_coords({label.name: ("step", np.concatenate(parts))})
-    return dataset if layers is None else dataset.sel(layer=sorted(set(layers)))
 
 
 def probe_and_save(
@@ -46,11 +32,17 @@ def decode_labels(
     folder: Path,
     machine: Machine,
 ) -> tuple[pd.DataFrame, list[Verdict]]:
-    """Scores and verdicts for each label, which maps to whether it is classified."""
+    """Scores and verdicts for each label, which maps to whether it is classified. The first must be testable."""
     scores, verdicts = [], []
     for number, (label, classify) in enumerate(labels.items()):
         path = folder / f"{reading.capture.name}{f'.{number}' if number else ''}.probe.zarr"
-        probe = probe_and_save(dataset, label, path, machine, classify)
+        try:
+            probe = probe_and_save(dataset, label, path, machine, classify)
+        except TooFewEpisodesError as error:
+            if not number:
+                raise
+            verdicts += [untestable(claim, str(error)) for claim in decoding_claims(label)]
+            continue
         scores.append(score_table(probe, reading))
         verdicts += judge_decoding(dataset, probe, margin, resolve_device(machine.device))
     return pd.concat(scores), verdicts

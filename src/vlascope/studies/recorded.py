@@ -14,7 +14,7 @@ from vlascope.analysis.steps import layer_matrix
 from vlascope.engine.queries import recorded_queries, step_coordinates
 from vlascope.policies.protocol import Prompt, Query
 from vlascope.store.episodes import EpisodeStore
-from vlascope.studies.probing import open_reading
+from vlascope.studies.opening import open_reading
 from vlascope.studies.readings import Reading
 from vlascope.taps.sites import Capture, Site
 from vlascope.worlds.protocol import View, World, stored_view

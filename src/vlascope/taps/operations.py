@@ -108,9 +108,9 @@ class Slide:
 
     def change(self, tokens: "Tensor", _step: int) -> "Tensor":
         curve, last = _like(tokens, self.curve), len(self.curve) - 1
-        nearest = (curve - tokens.mean(dim=0)).norm(dim=1).argmin()
+        nearest = (curve - tokens.mean(dim=0)).norm(dim=1).argmin(dim=0, keepdim=True)  # a scalar index would wait
         place = (nearest.to(curve.dtype) + self.by * last).clamp(0, last)
-        return curve[place.floor().long()].lerp(curve[place.ceil().long()], place.frac()) - curve[nearest]
+        return (curve[place.floor().long()].lerp(curve[place.ceil().long()], place.frac()) - curve[nearest])[0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Places in a policy. Nothing here needs PyTorch, so config is checked against it before any job."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from vlascope.errors import TapError
 
@@ -48,12 +48,9 @@ class Capture:
     def name(self) -> str:
         return f"{self.stream}.{self.tokens}.{self.phase}"
 
-    def resolved(self, streams: Mapping[str, Stream]) -> "Capture":
-        groups = _stream(self.stream, streams).tokens.get(self.phase)
-        return replace(self, tokens=groups[0]) if groups and self.tokens == USUAL else self
-
     def sites(self, streams: Mapping[str, Stream]) -> list[Site]:
-        tokens = self.resolved(streams).tokens
+        groups = _stream(self.stream, streams).tokens.get(self.phase)
+        tokens = groups[0] if groups and self.tokens == USUAL else self.tokens
         every_layer = range(_stream(self.stream, streams).layers)
         layers = every_layer if self.layers is None else sorted(set(self.layers))
         if not layers:

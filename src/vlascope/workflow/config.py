@@ -1,17 +1,12 @@
-"""The schema of config, and the errors that it gives."""
+"""The schema of config. Its fields' docstrings become docs/configuration.md."""
 
-import difflib
-import pkgutil
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-import yaml
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import Field
 
-from vlascope.errors import ConfigError
 from vlascope.figures.caption import Caption
+from vlascope.figures.descriptions import DESCRIPTIONS
 from vlascope.studies.ablation.design import Ablation
 from vlascope.studies.manifold.design import Manifold
 from vlascope.studies.progress.design import Progress
@@ -19,27 +14,10 @@ from vlascope.studies.settings import Episodes, Name, NamedPolicy
 from vlascope.studies.steering.design import Steering
 from vlascope.training.crafter.recipe import CrafterRecipe
 from vlascope.training.libero.recipe import Recipe
-from vlascope.worlds.protocol import Quality, World
+from vlascope.worlds.protocol import Quality
 
-Value = TypeVar("Value")
 SlurmName = Annotated[str, Field(pattern=r"^[\w.,-]+$", coerce_numbers_to_str=True)]  # it becomes part of a command
-FigureName = Literal[
-    "ablation",
-    "progress",
-    "counterfactual",
-    "steerability",
-    "alarms",
-    "steering",
-    "manifold",
-    "intent",
-    "transfer",
-    "cadence",
-]
-WORLDS = {
-    "libero": "vlascope.worlds.libero.world:Libero",
-    "crafter": "vlascope.worlds.crafter.world:Crafter",
-    "minestudio": "vlascope.worlds.minestudio.world:MineStudio",
-}
+FigureName: Any = Literal[tuple(DESCRIPTIONS)]
 
 
 @dataclass(frozen=True)
@@ -190,7 +168,7 @@ class Settings:
     checkpoint: NamedPolicy | None = None
     """Runs only one experiment, with [this checkpoint](checkpoints.md)."""
     compute: Compute = field(default_factory=Compute)
-    """How work is run. None of it is part of a result's key."""
+    """How work is run. No result's key depends on it, but for a latency's on `device`."""
     cluster: Cluster = field(default_factory=Cluster)
     """For `--profile slurm`."""
     figures: dict[FigureName, Figure] = field(default_factory=dict)
@@ -199,64 +177,3 @@ class Settings:
     """The look of all videos."""
     training: Training = field(default_factory=Training)
     """For training the bundled policies again."""
-
-
-def with_defaults(overrides: Mapping[str, Any], defaults: Path) -> dict[str, Any]:
-    """A top-level key replaces the default one whole. Snakemake's own merge would keep studies that a file left out."""
-    try:
-        base = yaml.safe_load(defaults.read_bytes())
-    except yaml.YAMLError as error:
-        raise ConfigError(f"{defaults} is not valid YAML: {error}") from error
-    return {**(base or {}), **overrides}
-
-
-def read_settings(config: Mapping[str, Any]) -> Settings:
-    settings = _validated(Settings, config, ())
-    for name, experiment in config["experiments"].items():
-        for study, design in experiment["studies"].items():
-            if design is None:  # YAML for a key with nothing after it
-                raise ConfigError(
-                    f"experiments.{name}.studies.{study} is empty. Write `{study}: {{}}` to run it with its defaults, "
-                    "or remove the line."
-                )
-    return settings
-
-
-def build_world(settings: Mapping[str, Any], place: tuple[str, ...]) -> World:
-    options, where = dict(settings), ".".join(place)
-    name = str(options.pop("name", ""))
-    try:
-        kind = pkgutil.resolve_name(WORLDS.get(name, name))
-    except (ImportError, AttributeError, ValueError) as error:
-        raise ConfigError(
-            f"{where}.name must be {', '.join(WORLDS)}, or an import path such as "
-            f"my_lab.worlds:Kitchen. {name!r} gives: {error}"
-        ) from error
-    if not (hasattr(kind, "simulator") and hasattr(kind, "__dataclass_fields__")):
-        raise ConfigError(f"{where}.name: {name!r} is not a dataclass with a `simulator` method.")
-    return _validated(kind, options, place)
-
-
-def _validated(kind: type[Value], values: Mapping[str, Any], place: tuple[str, ...]) -> Value:
-    model: Any = create_model("Config", __config__=ConfigDict(extra="forbid"), value=(kind, ...))
-    try:
-        return model(value=values).value
-    except ValidationError as error:
-        known = {name for part in model.model_json_schema()["$defs"].values() for name in part.get("properties", ())}
-        problems = [_describe(problem, place, known) for problem in error.errors()]
-        raise ConfigError("\n  ".join(["The config is not valid (docs/configuration.md):", *problems])) from None
-
-
-def _describe(problem: Any, place: tuple[str, ...], known: set[str]) -> str:
-    path = [*place, *map(str, problem["loc"][1:])]
-    where = ".".join(path)
-    if problem["type"] == "missing":
-        return f"{where}: is missing. Add it."
-    if problem["type"] == "value_error":
-        return f"{where}: {problem['ctx']['error']}."
-    if problem["type"] != "unexpected_keyword_argument":
-        return f"{where}: {problem['msg']} (found {problem['input']!r})."
-    if path[-1] in known:
-        return f"{where}: unknown key at this level. Move it to where it belongs, or remove it."
-    close = difflib.get_close_matches(path[-1], known, n=1)
-    return f"{where}: unknown key. " + (f"Did you mean {close[0]!r}?" if close else "Remove it.")

@@ -4,11 +4,13 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
 from collections.abc import Collection, Iterable, Mapping
-from importlib import metadata
 from pathlib import Path
 
+from vlascope.bundle import lend_package
 from vlascope.errors import ConfigError
+from vlascope.versions import versions_of
 from vlascope.workflow import execute
 from vlascope.workflow.home import home
 from vlascope.workflow.jobs import Job
@@ -34,7 +36,7 @@ def library_versions(environment: str, chosen: Mapping[str, str], names: Collect
         return {name: version for name, version in pinned(environment).items() if name in names}
     prefix = python.parents[1]
     folders = sys.path if environment == "main" else [*map(str, prefix.glob("lib/python*/site-packages"))]
-    return {name: found.version for name in names for found in metadata.distributions(name=name, path=folders)}
+    return versions_of(names, path=folders)
 
 
 def pinned(environment: str) -> dict[str, str]:
@@ -67,4 +69,6 @@ def python_of(environment: str, chosen: Mapping[str, str]) -> Path:
 
 
 def run_elsewhere(job: Job, python: Path, log: Path) -> int:
-    return subprocess.run([python, "-P", "-m", execute.__name__, log], input=pickle.dumps(job), check=False).returncode
+    with tempfile.TemporaryDirectory() as scratch:
+        command, variables = [str(python), "-P", "-m", execute.__name__, str(log)], os.environ | lend_package(scratch)
+        return subprocess.run(command, input=pickle.dumps(job), env=variables, check=False).returncode

@@ -63,6 +63,7 @@ class _Model:
 class Estimates:
     def __init__(self, plan: Plan, cores: int, gpu: bool) -> None:
         self._jobs, self._cores, self._gpu = plan.jobs, cores, gpu
+        self._batch = plan.machine.batch or (96 if gpu else 16)  # the largest default
         self._of = functools.cache(self._cost)
 
     def of(self, job: Job) -> Cost:
@@ -75,7 +76,7 @@ class Estimates:
         model, given = _Model.of(subject), job.arguments
         if "setup" in given:
             cost = self._rollout(model, given["setup"].world, _episode_limits(job), given.get("keep_frames", False))
-        elif "shelf" in given:
+        elif job.rule == "extract":
             cost = self._replay(model, job)
         else:
             queries = SWEPT_QUERIES * len(given.get("unedited") or given["episodes"])
@@ -91,7 +92,8 @@ class Estimates:
         queries = steps / model.chunk
         simulating = steps * getattr(world, "step_seconds", 0.005) / self._cores
         thinking = queries * self._query_seconds(model)
-        rows = self._cores if external else min(len(limits), 384) * keep_frames  # those that hold their frames
+        last_wave = 4 * max(self._batch, self._cores)  # the most episodes that hold their frames at once
+        rows = self._cores if external else min(len(limits), last_wave) * keep_frames
         running = rows * max(limits, default=0) / model.chunk * model.frame_bytes
         return Cost(
             max(simulating, thinking) if self._gpu else simulating + thinking,
@@ -114,10 +116,9 @@ class Estimates:
 
     def _without_policy(self, job: Job) -> Cost:
         """An analysis holds a few copies of one layer, and fits a probe to each."""
-        name = job.function.rpartition(":")[2]
-        if name in ("collect", "train"):
+        if job.rule in ("demonstrations", "train"):
             return Cost(3 * 3600, 32 * GB, 4 * GB)
-        if name == "film":
+        if job.rule == "film":
             return Cost(START_SECONDS + 60 / self._cores, PROCESS_MEMORY + self._cores * WORKER_MEMORY, 5e6)
         seconds, memory = float(START_SECONDS / 2), 0.0
         for source in (self._jobs[path] for path in job.inputs):
@@ -144,7 +145,7 @@ def _episode_limits(job: Job) -> list[int]:
     """The most steps of each episode that the job may run."""
     given: Any = job.arguments
     limit = given["setup"].world.step_limit
-    if job.function.endswith(":run_block"):
+    if job.rule == "rollout":
         return [trial.horizon or limit for trial in given["trials"]]
     if "share" in given:
         return [given["design"].steps] * (ARMS * given["design"].episodes // given["share"][1])

@@ -34,7 +34,7 @@ def logged(path: Path) -> Iterator[None]:
 
 
 def execute(job: Job) -> None:
-    if not job.function.endswith(":download"):
+    if job.rule != "download":
         os.environ["HF_HUB_OFFLINE"] = "1"  # no library may fetch what the plan does not know of
     log.info("Making %s with %s from [%s]", job.output, job.function, ", ".join(map(str, job.inputs)))
     while True:

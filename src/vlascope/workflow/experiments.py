@@ -16,10 +16,11 @@ from vlascope.policies.sources import Locator
 from vlascope.policies.spec import PolicySpec
 from vlascope.studies.arms import Sample
 from vlascope.studies.labels import OwnLabel
-from vlascope.workflow.config import Experiment, Label, Settings, build_world
+from vlascope.workflow.config import Experiment, Label, Settings
 from vlascope.workflow.environments import library_versions
 from vlascope.workflow.fingerprints import code_digest, named_function
 from vlascope.workflow.subjects import FoundPolicy
+from vlascope.workflow.validation import build_world
 from vlascope.worlds.libero.world import STEP_LIMITS
 from vlascope.worlds.protocol import ExternalWorld, World
 

@@ -17,7 +17,7 @@ from vlascope.store.walking import files_in
 @functools.cache
 def code_digest(*modules: str) -> str:
     """Covers these modules and what they import from their own packages or the working folder, less all comments."""
-    packages = {module.partition(".")[0] for module in modules}
+    packages = {"vlascope", *(module.partition(".")[0] for module in modules)}
     sources: dict[str, str] = {}
     pending = list(modules)
     while pending:
@@ -53,7 +53,7 @@ def files_digest(folder: Path, files: Sequence[str], cache: Path) -> str:
 
 
 def _is_local(package: str) -> bool:
-    return Path(f"{package}.py").is_file() or any(Path(package).glob("*.py"))
+    return Path(f"{package}.py").is_file() or Path(package).is_dir()
 
 
 def _source_of(module: str) -> Path | None:

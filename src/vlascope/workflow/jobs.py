@@ -3,7 +3,6 @@
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,8 @@ from vlascope.digests import digest
 from vlascope.engine.trials import Subject
 from vlascope.store.atomic import completed
 from vlascope.store.receipts import checked_receipt, receipt_for, receipt_path
+from vlascope.versions import versions_of
+from vlascope.workflow import paths
 from vlascope.workflow.fingerprints import code_digest
 
 _LIBRARIES = ("vlascope", "numpy", "scipy", "pandas", "scikit-learn", "statsmodels", "torch", "matplotlib")
@@ -30,18 +31,25 @@ class Job:
         """The policy that it runs, if any."""
         return self.arguments["setup"].subject if "setup" in self.arguments else self.arguments.get("subject")
 
+    @property
+    def rule(self) -> str:
+        return paths.rule_of(self.output)
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.subject is not None or self.rule == "train"
+
     def run(self) -> None:
         """The function may return facts for the receipt. Their `origins` pass on to every result made from this one."""
         inherited = [origin for path in self.inputs for origin in checked_receipt(path)["origins"]]
         with completed(self.output) as partial:
             facts = pkgutil.resolve_name(self.function)(partial, **self.arguments) or {}
             origins = {digest(origin): origin for origin in (*inherited, *facts.get("origins", ()))}
-            versions = {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
             made = {
                 "function": self.function,
                 "key": self.key,
                 "inputs": [*map(str, self.inputs)],
-                "libraries": versions,
+                "libraries": versions_of(_LIBRARIES),
             }
             receipt = receipt_for(partial, made | facts | {"origins": [*origins.values()]})
             with completed(receipt_path(partial if partial.is_dir() else self.output)) as file:

@@ -59,9 +59,11 @@ _RULES = {
     FINDINGS: "analyse",
     DRAWN: "draw",
     FILMED: "film",
+    DEMONSTRATIONS: "demonstrations",
+    TRAINED: "train",
 }
 
 
 def rule_of(output: Path) -> str:
-    """The one that makes a study's keyed result."""
+    """The one that makes a keyed result."""
     return next(rule for pattern, rule in _RULES.items() if output.match(re.sub(r"{\w+}", "*", pattern)))

@@ -4,7 +4,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from vlascope.engine.machine import Machine
 from vlascope.errors import ConfigError, TapError, UnsupportedError
@@ -12,7 +12,7 @@ from vlascope.policies.sources import Locator
 from vlascope.report.contents import Section
 from vlascope.workflow import paths
 from vlascope.workflow.blocks import Blocks
-from vlascope.workflow.config import Figure, FigureName, read_settings
+from vlascope.workflow.config import Figure
 from vlascope.workflow.environments import interpreters_for
 from vlascope.workflow.experiments import ResolvedExperiment, resolve_experiments
 from vlascope.workflow.fingerprints import named_function
@@ -25,6 +25,7 @@ from vlascope.workflow.studies.context import Context, StudyPlan
 from vlascope.workflow.studies.manifold import ManifoldPlan
 from vlascope.workflow.studies.progress import ProgressPlan
 from vlascope.workflow.studies.steering import SteeringPlan
+from vlascope.workflow.validation import read_settings
 
 STUDIES: dict[str, Any] = {
     "ablation": AblationPlan,
@@ -102,7 +103,7 @@ class Plan:
     def _add_figure(self, experiment: ResolvedExperiment, name: str, findings: Job) -> Section:
         place, look = (
             {"experiment": experiment.name, "study": name},
-            self.settings.figures.get(cast(FigureName, name), Figure()),
+            self.settings.figures.get(name, Figure()),
         )
         figure = self.jobs.add(
             at(paths.DRAWN, name=name, format="pdf"),
@@ -139,5 +140,8 @@ class Plan:
             collect, train = (f"vlascope.training.{world}.{step}" for step in ("demonstrations:collect", "train:train"))
             shown = self.jobs.add(paths.DEMONSTRATIONS, collect, seed=recipe.seed, machine=self.machine, **amount)
             self.jobs.show(
-                self.jobs.add(paths.TRAINED, train, [shown], recipe=recipe, demonstrations=shown.output), output
+                self.jobs.add(
+                    paths.TRAINED, train, [shown], recipe=recipe, demonstrations=shown.output, machine=self.machine
+                ),
+                output,
             )

@@ -14,7 +14,7 @@ from vlascope.workflow.plan import Plan
 def check_before_running(plan: Plan, outputs: Collection[Path], on_cluster: bool) -> None:
     worlds = set()
     for job in (plan.jobs[output] for output in outputs if output in plan.jobs):
-        if job.function.endswith(":download") and job.arguments["name"] in plan.unresolved:
+        if job.rule == "download" and job.arguments["name"] in plan.unresolved:
             raise HubError(plan.unresolved[job.arguments["name"]])
         names = environments_of(job)
         if not any(Path(paths.ENVIRONMENT.format(name=name)) in outputs for name in names):  # conda is about to make it

@@ -30,7 +30,7 @@ class Replays:
 
     def __init__(self, jobs: Jobs, blocks: Blocks, experiment: ResolvedExperiment, machine: Machine) -> None:
         self._jobs, self._blocks, self._experiment, self._machine = jobs, blocks, experiment, machine
-        self._shelf = Shelf(paths.SHELF, code_digest("vlascope.engine.replay"))
+        self._shelf = Shelf(paths.SHELF, code_digest("vlascope.engine.replay"), experiment.name)
         self._wanted: dict[tuple[str, int], list[Capture]] = defaultdict(list)
 
     def want(self, policy: FoundPolicy | None, episodes: int, captures: Sequence[Capture]) -> None:

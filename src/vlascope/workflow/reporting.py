@@ -50,7 +50,7 @@ def _chapter(experiment: ResolvedExperiment, sections: Sequence[Section], jobs: 
 
 
 def _rule_edges(needed: Sequence[Job], jobs: Mapping[Path, Job]) -> list[tuple[str, str]]:
-    rules = {job.output: paths.rule_of(job.output) for job in needed}
+    rules = {job.output: job.rule for job in needed}
     pilots = itertools.chain(*(jobs[output].inputs for output, rule in rules.items() if rule == "gate"))
     rules |= dict.fromkeys(pilots, "rollout (pilot)")  # or the graph would have a cycle
     edges = {(rules[source], rules[job.output]) for job in needed for source in job.inputs}

@@ -28,7 +28,7 @@ def main() -> None:
                 "The code, a library's version or a checkpoint is not what this run was planned with. Start Snakemake "
                 "again. Under --sdm conda, delete .snakemake/conda if the pins in envs/ have changed."
             )
-        if os.environ.get(ON_CLUSTER) and not job.subject and "machine" in job.arguments:  # it was given no GPU
+        if os.environ.get(ON_CLUSTER) and not job.wants_gpu and "machine" in job.arguments:  # it was given no GPU
             machine = dataclasses.replace(plan.machine, device="cpu")
             job = dataclasses.replace(job, arguments={**job.arguments, "machine": machine})
         if job.environment == "main":

@@ -96,7 +96,7 @@ class FoundPolicy:
         source = self.checkpoint.sources[0] if self.checkpoint else Source(self.spec.name, Path(), (), "unresolved")
         if source.revision:
             hub = {"name": source.name, "revision": source.revision, "files": source.files}
-            inputs = [*inputs, jobs.add(paths.DOWNLOAD, "vlascope.policies.sources:download", **hub)]
+            inputs = [*inputs, jobs.add(paths.DOWNLOAD, "vlascope.policies.hub:download", **hub)]
         environment = self.checkpoint.environment if self.checkpoint else "main"
         return jobs.add(pattern, function, inputs, environment, **arguments)
 

@@ -63,7 +63,7 @@ class Wiring:
             return lambda wildcards, attempt: value(self._job(pattern.format(**wildcards)), attempt - 1)
 
         def gpus(job: Job) -> int:
-            return int(job.subject is not None and self.plan.machine.device != "cpu")
+            return int(job.wants_gpu and self.plan.machine.device != "cpu")
 
         def minutes(job: Job, retries: int) -> int:
             wanted = (SPARE_TIME * self._estimates.of(job).seconds / 60 + SPARE_MINUTES) * MORE_TIME**retries

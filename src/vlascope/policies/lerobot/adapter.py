@@ -28,8 +28,8 @@ class LeRobotAdapter:
     def __init__(self, checkpoint: LeRobotCheckpoint, device: str, dtype: DType) -> None:
         self._checkpoint, self._device, self._dtype = checkpoint, device, dtype
         self.policy = load_network(checkpoint, device, dtype)
-        self.processors = self._before, self._after = load_processors(checkpoint, self.policy.config, device)
-        self._tokenising = next(step for step in self._before.steps if isinstance(step, TokenizerProcessorStep))
+        self.before, self.after = load_processors(checkpoint, self.policy.config, device)
+        self._tokenising = next(step for step in self.before.steps if isinstance(step, TokenizerProcessorStep))
         self._groups = [*map(inputs.camera_group, checkpoint.view.cameras)]
         if checkpoint.kind == "smolvla":
             self._pair = self.policy.model.vlm_with_expert
@@ -52,11 +52,11 @@ class LeRobotAdapter:
         return self._tokenising.max_length
 
     def respond(self, queries: Sequence[Query], prompt_tokens: int, hooks: Hooks) -> Response:  # noqa: ARG002
-        batch = self._before(self._observations(queries))
+        batch = self.before(self._observations(queries))
         instruction = self._tokenise(batch, [query.prompt for query in queries])
         with self._tapped(hooks, batch[OBS_LANGUAGE_ATTENTION_MASK], instruction), self.precision():
             chunk = self.policy.predict_action_chunk(batch, noise=self.noise([query.noise_seed for query in queries]))
-        actions = self._after(chunk[:, : self._checkpoint.actions_per_query])
+        actions = self.after(chunk[:, : self._checkpoint.actions_per_query])
         return Response.of_actions(actions.double().cpu().numpy())
 
     def noise(self, seeds: Sequence[int]) -> Tensor:

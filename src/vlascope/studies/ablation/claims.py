@@ -37,4 +37,9 @@ def _against_blank(episodes: pd.DataFrame, condition: str, margin: float) -> Ver
         count = f"{outcomes.sum()} of {len(outcomes)} episodes"
         return PositiveControl(passed, f"the original prompt succeeds in {'' if passed else 'only '}{count}")
 
-    return judge(claim, [contrast], margin, original_succeeds)
+    def original_gains(_: str) -> PositiveControl:
+        """Where the scene gives the task away, no wording could gain anything."""
+        passed = paired_difference(arms["original"].loc[prompted.index, "success"].to_numpy(bool), without)[0] > margin
+        return PositiveControl(passed, f"the original prompt {'does' if passed else 'is not shown to'} gain as much")
+
+    return judge(claim, [contrast], margin, original_gains if condition == "paraphrase" else original_succeeds)

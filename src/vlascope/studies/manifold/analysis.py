@@ -20,7 +20,8 @@ from vlascope.engine.machine import Machine
 from vlascope.errors import TooFewEpisodesError
 from vlascope.studies.findings import save_findings
 from vlascope.studies.manifold.design import Manifold
-from vlascope.studies.probing import decode_labels, open_reading
+from vlascope.studies.opening import open_reading
+from vlascope.studies.probing import decode_labels
 from vlascope.studies.readings import Reading
 
 Part = tuple[Mapping[str, pd.DataFrame], list[Verdict]]

@@ -15,7 +15,8 @@ from vlascope.studies.manifold.design import Interventions
 from vlascope.studies.manifold.evidence import Evidence
 from vlascope.studies.manifold.outcomes import Outcomes
 from vlascope.studies.manifold.pushes import CADENCE, CONSTANT, RANDOM_CONSTANT
-from vlascope.studies.probing import decode_labels, open_reading
+from vlascope.studies.opening import open_reading
+from vlascope.studies.probing import decode_labels
 from vlascope.studies.readings import Reading
 from vlascope.studies.steering import arms
 
@@ -58,13 +59,12 @@ def _judge_constants(outcomes: Outcomes, scene: str, margin: float) -> Verdict:
     if outcomes.omitted:
         return untestable(_CONSTANT_CLAIM, outcomes.omitted[CADENCE.name])
     episodes: pd.DataFrame = outcomes.episodes
-    settings, controls, verdicts = (
-        episodes[episodes["arm"] == CONSTANT].groupby(["layer", "dose"]),
-        (arms.ZERO, RANDOM_CONSTANT),
-        [],
-    )
+    settings = episodes[episodes["arm"] == CONSTANT].groupby(["layer", "dose"])
+    controls, verdicts = (arms.ZERO, RANDOM_CONSTANT), []
     for (layer, dose), rows in settings:
-        verdict = outcomes.judge_closed_loop(
+        # Its random control is the one at the same layer and dose.
+        own = (episodes["arm"] != RANDOM_CONSTANT) | ((episodes["layer"] == layer) & (episodes["dose"] == dose))
+        verdict = dataclasses.replace(outcomes, episodes=episodes[own]).judge_closed_loop(
             _CONSTANT_CLAIM, CADENCE, scene, margin, ALPHA / len(settings), None, rows, controls
         )
         reason = f"The best of {len(settings)} is layer {layer} at dose {dose:g}. {verdict.reason}"

@@ -25,7 +25,7 @@ from vlascope.studies.manifold.pushes import (
     Push,
 )
 from vlascope.studies.steering import arms
-from vlascope.taps.edits import Constant, Edit
+from vlascope.taps.edits import Edit
 
 
 def run_closed_loop(
@@ -60,13 +60,14 @@ def _arms(
 ) -> Iterator[tuple[str, Trial]]:
     """`doses` are given for the scene that the vector was built in, which has more arms."""
     picked = load_edits(folder / "picked.npz")
+    constants = load_edits(folder / "constants.npz") if push == CADENCE else ()
     shared: list[tuple[str, tuple[Edit, ...]]] = [
         (arms.UNEDITED, ()),
         (arms.ZERO, arms.dosed(picked, 0)),
         (arms.STEERED, picked),
     ]
     if push == CADENCE:
-        shared += [(CONSTANT, (edit,)) for edit in load_edits(folder / "constants.npz")]
+        shared += [(CONSTANT, (edit,)) for edit in constants]
     elif doses:
         shared += [(DOSED, arms.dosed(picked, dose)) for dose in sorted({*doses, -picked[0].dose} - {picked[0].dose})]
     with np.load(folder / "random.npz") as saved:
@@ -74,8 +75,7 @@ def _arms(
     for number, trial in enumerate(plain):
         # Each episode has a direction of its own, so one arm samples directions and starts together.
         own = [(arm, arms.redirected(picked, [directions[kind][number]])) for kind, arm in arms.RANDOM.items()]
-        if push == CADENCE:
-            own.append((RANDOM_CONSTANT, (dataclasses.replace(own[0][1][0], schedule=Constant()),)))
+        own += [(RANDOM_CONSTANT, arms.redirected([edit], [directions["isotropic"][number]])) for edit in constants]
         yield from ((arm, dataclasses.replace(trial, edits=edits)) for arm, edits in (*shared, *own))
         dictated: dict[str, Any] = {"alternate_clicks": True} if push == CADENCE else {"verb": push.name}
         yield FORCED, dataclasses.replace(trial, prompt=dataclasses.replace(trial.prompt, **dictated))

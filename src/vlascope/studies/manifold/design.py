@@ -24,7 +24,7 @@ class Interventions:
     doses: Annotated[tuple[Positive, ...], Field(min_length=1, max_length=20)] = (0.25, 0.5, 1.0, 2.0)
     """Shares of the activation's norm."""
     episodes: Annotated[int, Field(ge=2, le=200)] = 20
-    """Of each closed-loop arm. There are about 50 arms, and two more for each layer."""
+    """Of each closed-loop arm. There are about 50 arms, and four more for each layer."""
     steps: Annotated[int, Field(ge=2, le=10_000)] = 200
     """Of each of those episodes, whatever happens in it."""
     frames: Annotated[int, Field(ge=1)] = 4

@@ -13,7 +13,7 @@ from vlascope.errors import TooFewEpisodesError
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.tables import write_tables
 from vlascope.studies.manifold.design import Manifold
-from vlascope.studies.probing import open_reading
+from vlascope.studies.opening import open_reading
 from vlascope.studies.readings import Reading
 from vlascope.studies.stills import stills
 from vlascope.worlds.protocol import View

@@ -16,7 +16,7 @@ from vlascope.studies.manifold.design import Interventions
 from vlascope.studies.manifold.evidence import Evidence
 from vlascope.studies.manifold.outcomes import Outcomes
 from vlascope.studies.manifold.pushes import TRANSFERRED, VERB_PUSHES
-from vlascope.studies.probing import open_reading
+from vlascope.studies.opening import open_reading
 from vlascope.studies.readings import Reading
 from vlascope.studies.stills import stills
 from vlascope.worlds.arenas import APPROACH, KILL, MINE, VERBS

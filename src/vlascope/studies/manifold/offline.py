@@ -2,8 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,12 @@ import pandas as pd
 from vlascope.digests import seed_from
 from vlascope.engine.loading import batch_rows, load_subject, provenance
 from vlascope.engine.machine import Machine
-from vlascope.engine.sweep import sweep
 from vlascope.engine.trials import Subject
 from vlascope.errors import TooFewEpisodesError
-from vlascope.policies.policy import Policy
 from vlascope.store.edits import save_edits
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.tables import write_tables
+from vlascope.studies.manifold.bench import Bench, Variant
 from vlascope.studies.manifold.design import Interventions
 from vlascope.studies.manifold.pushes import CADENCE, CONSTANT, PUSHES, TRANSFERRED, Push
 from vlascope.studies.readings import Reading
@@ -33,14 +31,6 @@ from vlascope.worlds.arenas import APPROACH
 from vlascope.worlds.protocol import World
 
 NEARLY = 0.9  # the smallest dose that has this share of the best effect is picked, as it does the least other harm
-
-
-@dataclass(frozen=True)
-class _Variant:
-    arm: str
-    edit: Edit
-    direction: int = 0
-    after_a_click: Edit | None = None  # in place of `edit`
 
 
 def run_offline(
@@ -58,7 +48,7 @@ def run_offline(
     policy = load_subject(subject, machine.device, machine.cores)
     view = subject.checkpoint.view
     source, frames = Recorded(world, natural, readings, view, store), Recorded(world, unedited, [], view, store)
-    bench = _Bench(policy, frames, design, batch_rows(policy, machine, replays=True))
+    bench = Bench(policy, frames, design, batch_rows(policy, machine, replays=True))
     effects, omitted = [], []
     for push in PUSHES.values():
         try:
@@ -70,7 +60,7 @@ def run_offline(
     return {"origins": [provenance(subject, policy)]}
 
 
-def _examine(folder: Path, push: Push, source: Recorded, bench: "_Bench", design: Interventions) -> pd.DataFrame:
+def _examine(folder: Path, push: Push, source: Recorded, bench: Bench, design: Interventions) -> pd.DataFrame:
     fit = source.fit[source.fit["task"].map(lambda task: source.world.tasks[task].scene) == design.scene]
     toward, away = _classes(push, fit)
     doses = sorted(set(design.doses))
@@ -85,16 +75,18 @@ def _examine(folder: Path, push: Push, source: Recorded, bench: "_Bench", design
         )
         for layer in layers
     }
-    variants = [_Variant(arms.STEERED, _dosed(edit, dose)) for edit in edits.values() for dose in doses]
+    variants = [
+        Variant(arms.STEERED, dataclasses.replace(edit, dose=dose)) for edit in edits.values() for dose in doses
+    ]
     for each, sign in itertools.product([*variants] if push == CADENCE else (), (1, -1)):
         variants.append(
-            _Variant(CONSTANT, dataclasses.replace(each.edit, dose=sign * each.edit.dose, schedule=Constant()))
+            Variant(CONSTANT, dataclasses.replace(each.edit, dose=sign * each.edit.dose, schedule=Constant()))
         )
     swept = bench.measure(push, design.scene, "pick", variants)
     # At the last block a vector can only change which token comes next, which is no more than forcing it.
     allowed = layers[:-1] if design.layer is None or push == CADENCE else [design.layer]
     layer, dose = _pick(swept[(swept["arm"] == arms.STEERED) & swept["layer"].isin(allowed)])
-    picked = _dosed(edits[layer], dose)
+    picked = dataclasses.replace(edits[layer], dose=dose)
     save_edits(folder / "picked.npz", [picked])
     if push == CADENCE:  # each layer and sign at the dose that does the most for it
         means = swept[swept["arm"] == CONSTANT].groupby(["layer", "dose"], as_index=False)["effect"].mean()
@@ -111,14 +103,12 @@ def _examine(folder: Path, push: Push, source: Recorded, bench: "_Bench", design
     chances = fit["p_click" if push == CADENCE else f"p_{push.name}"].to_numpy()
     surest, least = (Edit(picked.site, Patch([seen[layer][[row]]])) for row in (chances.argmax(), chances.argmin()))
 
-    def controlled(sizes: Sequence[float]) -> list[_Variant]:
-        found = [_Variant(arms.PATCH, surest, after_a_click=least if push == CADENCE else None)]
-        for edit in (_dosed(picked, dose) for dose in sizes):
-            found.append(_Variant(arms.STEERED, edit))
+    def controlled(sizes: Sequence[float]) -> list[Variant]:
+        found = [Variant(arms.PATCH, surest, after_a_click=least if push == CADENCE else None)]
+        for edit in (dataclasses.replace(picked, dose=dose) for dose in sizes):
+            found.append(Variant(arms.STEERED, edit))
             for kind, number in itertools.product(arms.RANDOM, range(design.random_directions)):
-                found.append(
-                    _Variant(arms.RANDOM[kind], arms.redirected([edit], [directions[kind][number]])[0], number)
-                )
+                found.append(Variant(arms.RANDOM[kind], arms.redirected([edit], [directions[kind][number]])[0], number))
         return found
 
     tested = [bench.measure(push, design.scene, "test", controlled([dose] if push == CADENCE else doses))]
@@ -143,47 +133,3 @@ def _pick(swept: pd.DataFrame) -> tuple[int, float]:
     best = means["effect"].max()
     good = means[means["effect"] >= min(NEARLY * best, best)].sort_values(["dose", "effect"], ascending=[True, False])
     return int(good["layer"].iloc[0]), float(good["dose"].iloc[0])
-
-
-def _dosed(edit: Edit, dose: float) -> Edit:
-    return dataclasses.replace(edit, dose=dose)
-
-
-class _Bench:
-    """Measures edits on evenly spaced frames of the unedited episodes."""
-
-    def __init__(self, policy: Policy, frames: Recorded, design: Interventions, rows: int) -> None:
-        self.policy, self._frames, self._rows, tasks = policy, frames, rows, frames.world.tasks
-        spread = np.linspace(0, design.steps - 1, design.frames).round()
-        steps = frames.steps[frames.steps["t"].isin(spread)]
-        self._steps = steps.assign(
-            scene=[tasks[task].scene for task in steps["task"]], asked=[tasks[task].verb for task in steps["task"]]
-        )
-        self.scenes = [*self._steps["scene"].unique()]
-
-    def measure(self, push: Push, scene: str, role: str, variants: Sequence[_Variant]) -> pd.DataFrame:
-        """A row for each variant and episode. `chance` is that of the verb, or of a toggle; `effect` its rise."""
-        steps = self._steps
-        steps = steps[(steps["scene"] == scene) & (steps["asked"] == push.under) & (steps["role"] == role)]
-        queries, clicked = self._frames.queries(steps, reread=True), steps["clicked"].to_numpy()
-        edited = [
-            [
-                dataclasses.replace(query, edits=(each.after_a_click if after and each.after_a_click else each.edit,))
-                for query, after in zip(queries, clicked, strict=True)
-            ]
-            for each in variants
-        ]
-        swept = sweep(self.policy, [queries, *edited], self._rows)
-        chances = abs(swept.stated["p_click"] - clicked) if push == CADENCE else swept.stated[f"p_{push.name}"]
-        by_frame: Mapping[str, Any] = {
-            "chance": chances[1:],
-            "effect": chances[1:] - chances[0],
-            "landed": swept.landed[1:],
-        }
-        settings = pd.DataFrame(
-            [(each.arm, each.direction, each.edit.site.layer, each.edit.dose) for each in variants],
-            columns=["arm", "direction", "layer", "dose"],
-        )
-        rows = settings.merge(steps[["task", "initial_state"]], how="cross")
-        means = rows.assign(**{name: values.ravel() for name, values in by_frame.items()}).groupby([*rows], sort=False)
-        return means.mean().reset_index().assign(push=push.name, scene=scene, role=role)

@@ -90,10 +90,8 @@ class Outcomes:
 
         treated = own[own["arm"] == arms.STEERED] if treated is None else treated
         verdict = judge(claim, [contrast(treated, control) for control in controls], margin, forcing, alpha)
-        if verdict.verdict == "supported" and offline and offline.verdict != "supported":
-            return dataclasses.replace(
-                verdict, verdict="inconclusive", reason=f"{verdict.reason} But “{offline.claim}” is not supported."
-            )
+        if offline:
+            return verdict.unless(offline.verdict != "supported", f"But “{offline.claim}” is not supported.")
         return verdict
 
 

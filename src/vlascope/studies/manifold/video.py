@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from vlascope.analysis.typical import median_place
 from vlascope.engine.footage import footage
 from vlascope.engine.machine import Machine
 from vlascope.engine.video import captioned, encode
@@ -30,7 +31,7 @@ def film(output: Path, policy: str, world: World, evidence: Evidence, view: View
         for (push, scene), rows in () if episodes.empty else episodes.groupby(["push", "scene"]):
             zero, steered = (rows[rows["arm"] == arm] for arm in (arms.ZERO, arms.STEERED))
             outcome = PUSHES[push].outcome
-            typical = np.argsort(steered[outcome].to_numpy() - zero[outcome].to_numpy(), stable=True)[len(zero) // 2]
+            typical = median_place(PUSHES[push].sign * (steered[outcome].to_numpy() - zero[outcome].to_numpy()))
             films = []
             for row in (zero.iloc[typical], steered.iloc[typical]):
                 record = evidence.store.read(row["episode"])

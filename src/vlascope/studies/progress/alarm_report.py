@@ -15,16 +15,17 @@ from vlascope.analysis.verdicts import Contrast, PositiveControl, Verdict, judge
 from vlascope.errors import TooFewEpisodesError
 from vlascope.store.monitors import Alarm, load_probe, name_of_task, save_alarm
 from vlascope.store.tables import read_table
-from vlascope.studies.findings import save_findings
+from vlascope.studies.findings import save_findings, untestable_in
 from vlascope.studies.progress.names import ALARM, NOMINAL, SEEN, SUPERVISED, TIMER
 
 CLAIMS = {"perturbed": "the alarm works: it detects perturbed episodes", "failed": "the alarm foretells failure"}
+# Perturbations cause failures, so across kinds an alarm that only saw the perturbation would seem to foretell them.
+_ALIKE = {"perturbed": (), "failed": ("kind",)}
 _EPISODE = ["half", "kind", "task", "initial_state"]
 
 
 def report(output: Path, policy: str, alpha: float, margin: float, instructions: Sequence[str], scored: Path) -> None:
-    if (scored / "untestable.txt").exists():
-        verdicts = [untestable(claim, (scored / "untestable.txt").read_text()) for claim in CLAIMS.values()]
+    if verdicts := untestable_in(scored, CLAIMS.values()):
         save_findings(output, "progress", policy, {}, {policy: verdicts})
         return
     scores = read_table(scored, "scores")
@@ -63,7 +64,7 @@ def peaks_at_equal_horizons(scores: pd.DataFrame) -> pd.DataFrame:
 def judge_alarm(peaks: pd.DataFrame, label: str, margin: float) -> Verdict:
     own = peaks[(peaks["setting"] == SEEN) & (peaks["label"] == label)]
     try:
-        found = {detector: auroc(rows) for detector, rows in own.groupby("detector")}
+        found = {detector: auroc(rows, *_ALIKE[label]) for detector, rows in own.groupby("detector")}
     except TooFewEpisodesError as error:
         return untestable(CLAIMS[label], str(error))
 
@@ -96,9 +97,10 @@ def _auroc_table(peaks: pd.DataFrame) -> pd.DataFrame:
         }
         for kind, episodes in kinds.items():
             with contextlib.suppress(TooFewEpisodesError):  # one class is missing, so there is no row
-                area = auroc(episodes.assign(task=episodes.groupby(["half", "task"]).ngroup()))  # halves are other fits
+                by_half = episodes.assign(task=episodes.groupby(["half", "task"]).ngroup())  # halves are other fits
+                area = auroc(by_half, *_ALIKE[label])
                 once = episodes.drop_duplicates(_EPISODE[1:])  # but both may score one episode
-                area = dataclasses.replace(area, starts=auroc(once).starts)
+                area = dataclasses.replace(area, starts=auroc(once, *_ALIKE[label]).starts)
                 counts = once["bad"].sum(), (~once["bad"]).sum()
                 rows.append((setting, label, detector, kind, area.estimate, *area.interval(ALPHA), *counts))
     return pd.DataFrame(

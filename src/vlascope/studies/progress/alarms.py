@@ -16,7 +16,8 @@ from vlascope.engine.machine import Machine
 from vlascope.errors import TooFewEpisodesError
 from vlascope.store.monitors import Probe, lag, save_probe
 from vlascope.store.tables import write_tables
-from vlascope.studies.probing import open_reading
+from vlascope.studies.findings import save_untestable
+from vlascope.studies.opening import open_reading
 from vlascope.studies.progress.names import ALARM, LABELS, NOMINAL, SEEN, SUPERVISED, TIMER
 from vlascope.studies.progress.splits import KEY, Chosen, best_probe, steps_with_roles
 from vlascope.studies.readings import Reading
@@ -25,13 +26,13 @@ from vlascope.studies.readings import Reading
 def score_episodes(
     output: Path, policy: str, reading: Reading, perturbed: Mapping[str, Reading], machine: Machine
 ) -> None:
-    """Writes every detector's score at each query, before any threshold, or only `untestable.txt`."""
+    """Writes every detector's score at each query, before any threshold, or only the reason."""
     output.mkdir()
     datasets = {NOMINAL: open_reading(reading)} | {kind: open_reading(each) for kind, each in perturbed.items()}
     try:
         scores, chosen, usual_steps = Scorer(datasets, resolve_device(machine.device)).score()
     except TooFewEpisodesError as error:
-        (output / "untestable.txt").write_text(str(error))
+        save_untestable(output, error)
         return
     scores.to_csv(output / "scores.csv", index=False)  # in full precision, as thresholds are taken from it
     write_tables(output, {"usual_steps": usual_steps.reset_index(name="steps")})

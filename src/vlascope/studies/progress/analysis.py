@@ -20,7 +20,8 @@ from vlascope.engine.machine import Machine
 from vlascope.errors import CheckpointError, TooFewEpisodesError
 from vlascope.store.monitors import Probe, save_probe
 from vlascope.studies.findings import save_findings
-from vlascope.studies.probing import open_reading, probe_and_save, score_table
+from vlascope.studies.opening import open_reading
+from vlascope.studies.probing import probe_and_save, score_table
 from vlascope.studies.progress import time_or_state
 from vlascope.studies.progress.names import UNTRAINED
 from vlascope.studies.progress.splits import episode_r2, inner_folds, steps_with_roles

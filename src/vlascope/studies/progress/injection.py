@@ -18,6 +18,7 @@ from vlascope.policies.protocol import Query
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.monitors import Probe, load_probe
 from vlascope.store.tables import write_tables
+from vlascope.studies.findings import save_untestable
 from vlascope.studies.progress.design import Steerability
 from vlascope.studies.progress.splits import starting_value
 from vlascope.studies.readings import Reading
@@ -44,7 +45,7 @@ def inject(
     store: EpisodeStore,
     machine: Machine,
 ) -> dict[str, Any]:
-    """Writes `sweep` and `test`, or only `untestable.txt`."""
+    """Writes `sweep` and `test`, or only the reason."""
     output.mkdir()
     origins = []
     try:
@@ -57,7 +58,7 @@ def inject(
         rows, single = batch_rows(policy, machine, replays=True), load_probe(contrastive / "probe.npz").site.layer
         write_tables(output, examine(policy, recorded, probes, single, settings, rows))
     except TooFewEpisodesError as error:
-        (output / "untestable.txt").write_text(str(error))
+        save_untestable(output, error)
     return {"origins": origins}
 
 

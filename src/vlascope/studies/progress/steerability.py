@@ -5,25 +5,22 @@ from pathlib import Path
 import pandas as pd
 
 from vlascope.analysis.intervals import ALPHA
-from vlascope.analysis.verdicts import Verdict, judge, untestable
+from vlascope.analysis.verdicts import Verdict, judge
 from vlascope.store.tables import read_table
-from vlascope.studies.findings import save_findings
+from vlascope.studies.findings import save_findings, untestable_in
 from vlascope.studies.steering.claims import offline_contrasts, patch_works, unless_matched_by_chance
-from vlascope.studies.steering.tables import summarise
+from vlascope.studies.steering.tables import summarise, sweep_alpha
 
 LEVEL = "level 3: steerable"
 
 
 def analyse(output: Path, policy: str, margin: float, injected: Path) -> None:
-    if (injected / "untestable.txt").exists():
-        save_findings(
-            output, "progress", policy, {}, {policy: [untestable(LEVEL, (injected / "untestable.txt").read_text())]}
-        )
+    if verdicts := untestable_in(injected, [LEVEL]):
+        save_findings(output, "progress", policy, {}, {policy: verdicts})
         return
     swept, test = read_table(injected, "sweep"), read_table(injected, "test")
-    settings = swept[swept["dose"] != 0].groupby(["site", "dose"]).ngroups
     tables = {
-        "sweep": _by_measure(swept, ["site", "dose", "picked"], ["effect", "read_out", "computed"], ALPHA / settings),
+        "sweep": _by_measure(swept, ["site", "dose", "picked"], ["effect", "read_out", "computed"], sweep_alpha(swept)),
         "test": _by_measure(
             test, ["arm", "direction", "single_layer"], [*test.filter(regex="^(effect|read_out|computed)")]
         ),

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from vlascope.analysis.intervals import ALPHA
-from vlascope.analysis.verdicts import Verdict, untestable
+from vlascope.analysis.typical import median_place
+from vlascope.analysis.verdicts import Verdict
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.tables import read_table
-from vlascope.studies.findings import save_findings
+from vlascope.studies.findings import save_findings, untestable_in
 from vlascope.studies.steering import arms, tables
 from vlascope.studies.steering.claims import claims, judge_closed_loop, judge_offline
 from vlascope.studies.steering.design import Steering, Target
@@ -29,7 +30,7 @@ def analyse(
     (output / "edits").mkdir(parents=True)
     for name, target in design.targets.items():
         if name not in episodes:
-            verdicts += [untestable(claim, (offline / name / "untestable.txt").read_text()) for claim in claims(name)]
+            verdicts += untestable_in(offline / name, claims(name))
             continue
         own, test = _tables(target, world, offline / name, episodes[name], store), read_table(offline / name, "test")
         for table, rows in own.items():
@@ -49,14 +50,13 @@ def _tables(
         reference = dict(saved)
     records = {arm: [*map(store.read, episodes)] for arm, episodes in ids.items()}
     episodes = tables.episode_rows(target, world, float(reference["unit"]), records, ids)
-    typical = tables.typical_number(episodes)
+    typical = median_place(episodes.loc[episodes["arm"] == arms.STEERED, "effect"].fillna(0))
     swept = read_table(folder, "sweep")
-    settings = swept[swept["dose"] != 0].groupby(["site", "dose"]).ngroups
     picked = swept[swept["picked"]].iloc[0]
     aim = f"{'less' if target.decrease else 'more'} {target.outcome}" if target.outcome else f"do task {target.goal}"
     return {
         "targets": pd.DataFrame([{"aim": aim, "goal": target.goal, "edit": target.edit, **picked[["site", "dose"]]}]),
-        "sweep": tables.summarise(swept, ["site", "dose", "picked"], ALPHA / settings),
+        "sweep": tables.summarise(swept, ["site", "dose", "picked"], tables.sweep_alpha(swept)),
         "offline": tables.summarise(read_table(folder, "test"), ["arm", "direction"]),
         "closed_loop": tables.closed_loop_table(episodes, binary=target.goal is not None),
         "episodes": episodes,

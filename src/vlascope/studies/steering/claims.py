@@ -38,9 +38,8 @@ def unless_matched_by_chance(verdict: Verdict, test: pd.DataFrame, column: str =
     means = test.groupby(["arm", "direction"])[column].mean()
     for kind, arm in arms.RANDOM.items():
         as_good = int((means[arm] >= means[arms.STEERED, 0]).sum())
-        if verdict.verdict == "supported" and (1 + as_good) / (1 + len(means[arm])) > ALPHA:
-            reason = f"{verdict.reason} But {as_good} of {len(means[arm])} {kind} random directions do as well."
-            return dataclasses.replace(verdict, verdict="inconclusive", reason=reason)
+        objection = f"But {as_good} of {len(means[arm])} {kind} random directions do as well."
+        verdict = verdict.unless((1 + as_good) / (1 + len(means[arm])) > ALPHA, objection)
     return verdict
 
 
@@ -58,7 +57,8 @@ def judge_closed_loop(
 
     def positive_control(_: str) -> PositiveControl:
         if not binary:
-            return patch_works(test, margin, alpha)
+            patch = patch_works(test, margin, alpha)
+            return dataclasses.replace(patch, outcome=f"offline, {patch.outcome}")
         passed = closed_loop_contrast(episodes, arms.TOLD, arms.ZERO, binary).interval(alpha)[0] > margin
         return PositiveControl(
             passed, f"the policy {'meets' if passed else 'is not shown to meet'} that goal when told to"
@@ -67,12 +67,9 @@ def judge_closed_loop(
     verdict = judge(claim, contrasts, margin, positive_control, alpha)
     successes = episodes.groupby("arm")["success"].agg(lambda arm: f"{arm.sum()}/{len(arm)}")
     damage = f"The task succeeds in {successes[arms.STEERED]} episodes, and in {successes[arms.ZERO]} at zero dose."
-    reason = f"{verdict.reason} {damage}"
-    if verdict.verdict == "supported" and judge_offline(target, test, margin, alpha).verdict != "supported":
-        return dataclasses.replace(
-            verdict, verdict="inconclusive", reason=f"{reason} The offline claim is not supported."
-        )
-    return dataclasses.replace(verdict, reason=reason)
+    return dataclasses.replace(verdict, reason=f"{verdict.reason} {damage}").unless(
+        judge_offline(target, test, margin, alpha).verdict != "supported", "The offline claim is not supported."
+    )
 
 
 def patch_works(test: pd.DataFrame, margin: float, alpha: float, column: str = "effect") -> PositiveControl:

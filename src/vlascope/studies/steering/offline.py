@@ -17,6 +17,7 @@ from vlascope.policies.policy import Policy
 from vlascope.store.edits import save_edits
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.tables import write_tables
+from vlascope.studies.findings import save_untestable
 from vlascope.studies.readings import Reading
 from vlascope.studies.recorded import Recorded
 from vlascope.studies.steering import arms
@@ -40,7 +41,7 @@ def run_offline(
     store: EpisodeStore,
     machine: Machine,
 ) -> dict[str, Any]:
-    """Writes a folder for each target. One that has too little to go on gets only `untestable.txt`."""
+    """Writes a folder for each target. One that has too little to go on gets only the reason."""
     policy = load_subject(subject, machine.device, threads=machine.cores)
     recorded = Recorded(world, episodes, readings, policy.checkpoint.view, store)
     for name, target in design.targets.items():
@@ -48,7 +49,7 @@ def run_offline(
         try:
             _examine(output / name, name, target, design, recorded, policy, batch_rows(policy, machine, replays=True))
         except TooFewEpisodesError as error:
-            (output / name / "untestable.txt").write_text(str(error))
+            save_untestable(output / name, error)
     return {"origins": [provenance(subject, policy)]}
 
 

@@ -84,10 +84,9 @@ def closed_loop_table(episodes: pd.DataFrame, binary: bool) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def typical_number(episodes: pd.DataFrame) -> int:
-    """The place, in its arm, of the steered episode with the median effect. Of two, the lower; of ties, the first."""
-    effects = episodes.loc[episodes["arm"] == arms.STEERED, "effect"].fillna(0).to_numpy()
-    return int(np.argmax(effects == np.sort(effects)[(len(effects) - 1) // 2]))
+def sweep_alpha(swept: pd.DataFrame) -> float:
+    """Each setting's share."""
+    return ALPHA / swept[swept["dose"] != 0].groupby(["site", "dose"]).ngroups
 
 
 def trace(record: Record, reference: Mapping[str, np.ndarray]) -> pd.DataFrame:

@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import Qwen2VLConfig, Qwen2VLForConditionalGeneration, Qwen2VLImageProcessor
 
+from vlascope.devices import resolve_device
+from vlascope.engine.machine import Machine
 from vlascope.policies.blocks import opening_block
 from vlascope.policies.openha import checkpoint
 from vlascope.policies.openha.conversation import ENDS, IMAGE
@@ -37,8 +39,8 @@ _FLOORS, _OBSTACLES = ("grass", "path", "sand"), ("water", "lava")
 _BLOCKS = ("tree", "coal", "iron", "plant-ripe", "table", "furnace", "fence", "log", "plant")
 
 
-def train(output: Path, recipe: CrafterRecipe, demonstrations: Path) -> None:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+def train(output: Path, recipe: CrafterRecipe, demonstrations: Path, machine: Machine) -> None:
+    device = resolve_device(machine.device)
     torch.manual_seed(recipe.seed)
     tokenizer, conversation = language.build_conversation()
     with np.load(demonstrations) as saved:

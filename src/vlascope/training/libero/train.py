@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from vlascope.devices import resolve_device
+from vlascope.engine.machine import Machine
 from vlascope.policies.openvla import images, scaling
 from vlascope.policies.openvla.network import Prismatic
 from vlascope.policies.openvla.oft import OFTNetwork
@@ -22,8 +24,8 @@ LEARNING_RATE = 1e-3
 STATE_NOISE = 0.02
 
 
-def train(output: Path, recipe: Recipe, demonstrations: Path) -> None:
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+def train(output: Path, recipe: Recipe, demonstrations: Path, machine: Machine) -> None:
+    device = resolve_device(machine.device)
     torch.manual_seed(recipe.seed)
     statistics, (frames, states, tasks, actions) = _examples(demonstrations, device)
     tokenizer = language.build_tokenizer()

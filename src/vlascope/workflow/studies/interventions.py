@@ -18,7 +18,7 @@ from vlascope.worlds.arenas import VERBS
 from vlascope.worlds.protocol import EpisodeKey
 
 CAPTURES = (Capture(phase="verb"), Capture(phase="click"))
-ARMS = 60  # about as many as are run; it only divides them among jobs
+ARMS = 72  # about as many as are run; it only divides them among jobs
 
 
 class InterventionsPlan:
