@@ -16,8 +16,8 @@ OPENING = """\
 
 `config/config.yaml` is the default. Each top-level key given with `--configfile` or `--config` replaces the default
 one whole, so a file with `experiments` swaps the whole study. An unknown key, a missing checkpoint or a site that the
-policy lacks stops the run before any job. The number of simulator processes is Snakemake's `--cores`, which defaults to
-all.
+policy lacks stops the run before any job. Name targets before either option, or Snakemake reads them as config. The
+number of simulator processes is Snakemake's `--cores`, which defaults to all.
 
 ```yaml
 experiments:

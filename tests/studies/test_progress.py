@@ -239,7 +239,9 @@ def test_the_alarm_works_only_if_a_fault_stalls_the_read_out_however_long_faults
     scores, *_ = Scorer({"none": dataset(STEPS, False), "noise": dataset(2 * STEPS, True)}, "cpu").score()
     peaks = alarm_report.peaks_at_equal_horizons(scores[scores["role"] == "test"])
     assert auroc(peaks.query("detector == 'timer' and label == 'failed'")).estimate == 0.5
-    assert alarm_report.judge_alarm(peaks, "failed", margin=0.2).verdict == verdict
+    assert alarm_report.judge_alarm(peaks, "perturbed", margin=0.2).verdict == verdict
+    # Here failing and being perturbed are one thing, so the two cannot be told apart.
+    assert alarm_report.judge_alarm(peaks, "failed", margin=0.2).verdict == "inconclusive"
 
 
 def test_an_alarm_that_only_sees_the_perturbation_does_not_foretell_failure():

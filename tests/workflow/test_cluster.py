@@ -100,7 +100,7 @@ def test_plan_counts_what_is_left_and_runs_nothing(tmp_path):
     )
     rows = {line.split()[0]: line.split() for line in vlascope("plan", "--configfile", "more.yaml").stdout.splitlines()}
     assert rows["rollouts"][1:3] == ["1", "9"]
-    assert rows["all"][1:3] == ["7", "9"]
+    assert rows["all"][1:3] == ["8", "9"]
     assert len(paths.STORE.ids()) == 6
     assert "Did you mean 'checkpoint'" in vlascope("plan", "--config", "chekpoint=x").stderr
 

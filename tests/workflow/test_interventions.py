@@ -85,6 +85,8 @@ def test_cadence_has_a_constant_edit_at_every_layer_and_counts_toggles_apart_fro
     assert set(zip(constant["layer"], constant["dose"] > 0, strict=True)) == {
         (n, up) for n in range(6) for up in (True, False)
     }
+    sizes = episodes.groupby(["arm", "layer", "dose"])["landed"].mean()
+    assert sizes["random, constant"].to_dict() == pytest.approx(sizes["constant"].to_dict(), rel=1e-3)
     means = episodes.groupby("arm")[["toggles", "kills"]].mean()
     assert means.loc["forced as text", "toggles"] == 12
     assert means.loc["steered", "toggles"] > means.loc["zero dose", "toggles"] + 2

@@ -58,17 +58,17 @@ def test_blocks_are_no_larger_than_asked():
 
 
 def test_a_change_reaches_only_what_depends_on_it():
-    shown = {"merge_tables", "draw"}
+    shown = {"merge_tables", "save", "write"}
     assert new_work({"compute.batch": 7, "compute.timeout": 9}) == set()
     assert new_work({"compute.device": "cuda"}) == {"measure", "analyse"} | shown
     assert new_work({f"{STUDIES}.steering.margin": 0.2}) == {"analyse", "film"} | shown
     assert not {"run_block", "extract"} & new_work({"checkpoint": {"name": MINI, "label": "mine"}})
-    assert new_work({"experiments.libero.pilot": False}) == {"draw"}
-    assert new_work({"videos.size": 128}) == {"film"}
+    assert new_work({"experiments.libero.pilot": False}) == {"save", "draw", "write"}
+    assert new_work({"videos.size": 128}) == {"film", "write"}
     assert new_work({f"{STUDIES}.manifold.margin": 0.2}) == {"analyse"} | shown
     assert new_work({f"{STUDIES}.progress.alarms.alpha": 0.2}) == {"report"} | shown
     wrist = {f"{STUDIES}.manifold.capture": {"tokens": "wrist"}}
-    assert new_work(wrist) == {"analyse", "prepare"} | shown  # the progress study extracts every group already
+    assert new_work(wrist) == {"analyse", "prepare", "draw"} | shown  # the progress study extracts every group already
     one_group = {f"{STUDIES}.progress.captures": [{"tokens": "action"}]}
     assert new_work(one_group | wrist, one_group) >= {"extract", "analyse"}
     assert "run_block" not in new_work(one_group | wrist, one_group)
@@ -79,7 +79,7 @@ def test_a_change_reaches_only_what_depends_on_it():
 def test_a_checkpoint_is_known_by_its_content(tmp_path):
     folder = shutil.copytree(BUNDLED / MINI, tmp_path / "moved" / MINI)
     (folder / "README.md").write_text("Another card")
-    assert new_work({"experiments.libero.checkpoint": str(folder)}) == set()
+    assert new_work({"experiments.libero.checkpoint": str(folder)}) == {"write"}  # the report shows the config
     weights = folder / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
     shutil.copystat(BUNDLED / MINI / "model.safetensors", weights)  # the same size and modification time

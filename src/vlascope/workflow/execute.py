@@ -1,5 +1,6 @@
 """Runs one job under its log. As a program, it takes the job from the main environment on standard input."""
 
+import atexit
 import contextlib
 import dataclasses
 import errno
@@ -7,6 +8,7 @@ import gc
 import logging
 import os
 import pickle
+import pkgutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,9 +35,18 @@ def logged(path: Path) -> Iterator[None]:
         raise
 
 
-def execute(job: Job) -> None:
+def load(job: Job) -> None:
+    """Imports what the job needs. Searching PyTorch's modules for garbage, now and at exit, would take two seconds."""
     if job.rule != "download":
         os.environ["HF_HUB_OFFLINE"] = "1"  # no library may fetch what the plan does not know of
+    gc.disable()
+    pkgutil.resolve_name(job.function)
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
+
+
+def execute(job: Job) -> None:
     log.info("Making %s with %s from [%s]", job.output, job.function, ", ".join(map(str, job.inputs)))
     while True:
         try:
@@ -66,4 +77,6 @@ def _with_half_the_batch(job: Job, error: Exception) -> Job:
 if __name__ == "__main__":
     allow_local_imports()
     with logged(Path(sys.argv[1])):
-        execute(pickle.load(sys.stdin.buffer))
+        sent = pickle.load(sys.stdin.buffer)
+        load(sent)
+        execute(sent)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vlascope.errors import ConfigError
 from vlascope.workflow.environments import interpreter, run_elsewhere
-from vlascope.workflow.execute import execute, logged
+from vlascope.workflow.execute import execute, load, logged
 from vlascope.workflow.plan import Plan
 from vlascope.workflow.wiring import CONFIG, ON_CLUSTER
 
@@ -32,6 +32,7 @@ def main() -> None:
             machine = dataclasses.replace(plan.machine, device="cpu")
             job = dataclasses.replace(job, arguments={**job.arguments, "machine": machine})
         if job.environment == "main":
+            load(job)
             execute(job)
         else:
             python = interpreter(job.environment, plan.settings.compute.interpreters)
