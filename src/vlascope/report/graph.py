@@ -1,33 +1,38 @@
 """The workflow's rules, laid out in rows from first to last."""
 
+import itertools
 import statistics
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 import networkx as nx
 
-COLUMN, ROW = 150, 64  # pixels
+COLUMN, ROW = 140, 60  # pixels
+Place = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Graph:
-    places: dict[str, tuple[float, float]]  # each rule's centre
-    edges: list[tuple[str, str]]
+    rules: dict[str, Place]
+    arrows: list[tuple[Place, list[Place], Place]]  # between its ends, each has a place in every row that it crosses
     width: int
     height: int
 
 
 def lay_out(edges: Iterable[tuple[str, str]]) -> Graph:
     """An edge is left out where a longer way implies it."""
-    graph = nx.transitive_reduction(nx.DiGraph(sorted(edges)))
+    direct = nx.transitive_reduction(nx.DiGraph(sorted(edges)))
+    depths = {rule: depth for depth, row in enumerate(nx.topological_generations(direct)) for rule in row}
+    ways = [
+        [first, *((first, then, depth) for depth in range(depths[first] + 1, depths[then])), then]
+        for first, then in sorted(direct.edges)
+    ]
+    graph = nx.DiGraph(edge for way in ways for edge in itertools.pairwise(way))
     rows = [*nx.topological_generations(graph)]
     width = COLUMN * max(map(len, rows))
-    places: dict[str, tuple[float, float]] = {}
-
-    def under_its_inputs(rule: str) -> tuple[float, str]:
-        return statistics.fmean([places[each][0] for each in graph.pred[rule]] or [0]), rule
-
+    places: dict[Hashable, Place] = {}
     for depth, row in enumerate(rows):
-        row.sort(key=under_its_inputs)
-        places |= {rule: (width * (place + 0.5) / len(row), ROW * (depth + 0.5)) for place, rule in enumerate(row)}
-    return Graph(places, sorted(graph.edges), width, ROW * len(rows))
+        row.sort(key=lambda node: statistics.fmean([places[each][0] for each in graph.pred[node]] or [0]))
+        places |= {node: (width * (place + 0.5) / len(row), ROW * (depth + 0.5)) for place, node in enumerate(row)}
+    arrows = [(places[first], [*map(places.__getitem__, between)], places[last]) for first, *between, last in ways]
+    return Graph({rule: places[rule] for rule in sorted(depths)}, arrows, width, ROW * len(rows))

@@ -53,7 +53,8 @@ def _tables(
     typical = median_place(episodes.loc[episodes["arm"] == arms.STEERED, "effect"].fillna(0))
     swept = read_table(folder, "sweep")
     picked = swept[swept["picked"]].iloc[0]
-    aim = f"{'less' if target.decrease else 'more'} {target.outcome}" if target.outcome else f"do task {target.goal}"
+    more = f"{'less' if target.decrease else 'more'} {target.outcome}"
+    aim = more if target.goal is None else world.tasks[target.goal].instruction
     return {
         "targets": pd.DataFrame([{"aim": aim, "goal": target.goal, "edit": target.edit, **picked[["site", "dose"]]}]),
         "sweep": tables.summarise(swept, ["site", "dose", "picked"], tables.sweep_alpha(swept)),
