@@ -51,7 +51,7 @@ def draw(tables: Path, caption: Caption) -> Figure:
 
 def _areas(axes: Axes, areas: pd.DataFrame, by: str, looks: dict[str, dict[str, Any]]) -> None:
     if areas.empty:
-        style.explain(axes, "No task has both good and bad test episodes.")
+        style.explain(axes, "No task has good and bad test episodes that can be compared.")
         return
     counts = areas.groupby(by, sort=False)["bad"].max()
     for shift, (detector, look) in zip(np.linspace(-0.3, 0.3, len(looks)), looks.items(), strict=True):

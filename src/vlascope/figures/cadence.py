@@ -45,7 +45,7 @@ def draw(tables: Path, caption: Caption) -> Figure:
             by_arm.set(title=f"{letters[1]}  The opposing edit: {measure}", ylabel=label)
             by_arm.sharey(by_layer)
             by_layer.set_ylim(-0.05 * (top := max(rows["ci_high"].max(), 1)), 1.05 * top)
-        constant[0].legend()
+        constant[0].legend(ncols=2, loc="upper center")
     return figure
 
 

@@ -1,6 +1,7 @@
 """The panel that shows a probe's score by layer, beside its baselines."""
 
 import textwrap
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -22,8 +23,9 @@ def draw_decoding(axes: Axes, decoding: pd.DataFrame, metric: str) -> None:
     style.curve(axes, primary[primary["reader"] == "shuffled"], "shuffled labels", color=style.GREY, linestyle=":")
     axes.set(ylabel=_METRICS[metric], ylim=(min(0, scores["ci_low"].min()) - 0.03, 1.03))
     # Matplotlib leaves out a label that starts with an underscore, unless it is handed the lines.
-    labels = [textwrap.fill(str(line.get_label()), 34) for line in axes.lines]
-    axes.legend(axes.lines, labels, loc="best")
+    labels = [textwrap.fill(str(line.get_label()), 26) for line in axes.lines]
+    below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.2), "ncols": 2, "columnspacing": 1}
+    axes.legend(axes.lines, labels, **(below if len(labels) > 3 else {}))  # more would cover the curves
 
 
 def capture_label(capture: str) -> str:

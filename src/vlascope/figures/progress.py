@@ -31,8 +31,8 @@ def draw(tables: Path, caption: Caption) -> Figure:
         "and d the layer, chosen on others. Bands and bars are 95% intervals over episodes, or over held-out tasks. "
         + style.verdict_note(verdicts[~verdicts["claim"].str.contains("is decodable beyond")])
     )
-    with style.page(TITLE, caption, 7.4 if "leaning" in found else 5.4, note) as figure:
-        bands = style.bands(figure, *[1.15, 1, 0.9][: 2 + ("leaning" in found)])
+    with style.page(TITLE, caption, 7.9 if "leaning" in found else 5.9, note) as figure:
+        bands = style.bands(figure, *[1.4, 1, 0.9][: 2 + ("leaning" in found)])
         by_layer, groups = bands[0].subplots(1, 2)
         for reader, look in {"L1 probe": "--", "held-out tasks": "-."}.items():
             if len(rows := primary[primary["reader"] == reader]):
