@@ -72,7 +72,7 @@ def reporting(folder: Path, large: bool) -> Work:
 
 
 if __name__ == "__main__":
-    for prepare in (importing, filming, reporting):
+    for prepare in (filming, importing, reporting):  # Triton, which a policy imports, must precede Mesa in a process
         for large in (False, True):
             with tempfile.TemporaryDirectory() as name:
                 size, work = prepare(Path(name), large)

@@ -25,7 +25,8 @@ def draw(tables: Path, caption: Caption) -> Figure:
     episodes = traces.groupby(["kind", "task", "initial_state"]).ngroups
     note = (
         f"{episodes} test episodes. AUROCs compare episodes of one task, in b also of one kind, cut "
-        "at the same step; n counts the bad ones, and bars are conservative 95% intervals. Delays are over whole "
+        "at the same step; n counts the bad ones compared, and bars are conservative 95% intervals. "
+        "Delays are over whole "
         "episodes, from the perturbation's start or else step 0, at conformal thresholds (median and quartiles of "
         "those detected). " + style.verdict_note(found["verdicts"])
     )

@@ -106,5 +106,6 @@ def _interruptions(band: Any, traces: pd.DataFrame, leaning: pd.DataFrame, targe
     examples[0].legend(fontsize=5.5)
     summary.axvline(0, color="black", linewidth=0.5)
     summary.set_yticks(range(len(kinds)), [f"{kind}\n(n = {len(episodes)})" for kind, episodes in kinds])
+    summary.set_xscale("symlog", linthresh=1)  # one episode can have a great influence
     summary.set_xticks([-1, 0, 1], ["−1\ntime", "0", "1\nadvancement"])
-    summary.set(title="g  Leaning, by episode", ylim=(len(kinds) - 0.4, -0.6))
+    summary.set(title="g  Leaning (log beyond ±1)", ylim=(len(kinds) - 0.4, -0.6))

@@ -19,7 +19,11 @@ from vlascope.store.formats import FORMAT_VERSION, check_format
 def save_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
     text = json.dumps({"format_version": FORMAT_VERSION, **header}, default=dataclasses.asdict)
     with completed(path) as partial, partial.open("wb") as stream:
-        np.savez_compressed(stream, allow_pickle=False, header=np.array(text), **arrays)
+        # As `numpy.savez_compressed` writes it, but at a level that takes a fraction of the time on frames.
+        with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, array in {"header": np.array(text), **arrays}.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
         stream.flush()
         os.fsync(stream.fileno())  # or a node that loses power could leave the name without the content
 

@@ -101,7 +101,8 @@ def _auroc_table(peaks: pd.DataFrame) -> pd.DataFrame:
                 area = auroc(by_half, *_ALIKE[label])
                 once = episodes.drop_duplicates(_EPISODE[1:])  # but both may score one episode
                 area = dataclasses.replace(area, starts=auroc(once, *_ALIKE[label]).starts)
-                counts = once["bad"].sum(), (~once["bad"]).sum()
+                compared = once[once.groupby(["task", *_ALIKE[label]])["bad"].transform("nunique") == 2]
+                counts = compared["bad"].sum(), (~compared["bad"]).sum()
                 rows.append((setting, label, detector, kind, area.estimate, *area.interval(ALPHA), *counts))
     return pd.DataFrame(
         rows, columns=["setting", "label", "detector", "kind", "estimate", "ci_low", "ci_high", "bad", "good"]
