@@ -74,7 +74,7 @@ def test_a_label_of_ones_own_is_probed_and_drawn(extended):
 
 
 def test_a_change_in_what_a_label_imports_reruns_its_analysis_alone(extended):
-    labels, command = extended / "my_labels.py", "snakemake --configfile labels.yaml results/tables/labelled/manifold"
+    labels, command = extended / "my_labels.py", "snakemake results/tables/labelled/manifold --configfile labels.yaml"
     labels.write_text(labels.read_text().replace("> 0,", "> helper.STILL,") + "import helper\n")
     counts = []
     for still in (0, 0.3):

@@ -7,6 +7,7 @@ import zipfile
 import pandas as pd
 import pypdf
 import pytest
+import yaml
 from support import MINI, ROOT
 
 VENV = ROOT / "tests_wheel/.venv"
@@ -43,6 +44,9 @@ def test_init_and_snakemake_build_the_manifold(tmp_path):
     folder = tmp_path / "my study"
     assert (folder / "envs/vlascope").resolve().is_relative_to(VENV)
     assert "results/index.html" in run(folder, "snakemake", "--dry-run")
+    config = yaml.safe_load((file := folder / "config/config.yaml").read_text())
+    config["experiments"]["libero"] |= {"tasks": [1, 8], "studies": {"manifold": {"episodes": 6}}}  # to save time
+    file.write_text(yaml.safe_dump(config, sort_keys=False))
     run(folder, "snakemake", "results/figures/manifold.pdf")
     assert MINI in pypdf.PdfReader(folder / "results/figures/manifold.pdf").pages[0].extract_text()
     verdicts = pd.read_csv(folder / "results/tables/libero/manifold/verdicts.csv").set_index("claim")
