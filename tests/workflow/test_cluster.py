@@ -50,7 +50,7 @@ def test_only_jobs_that_run_a_policy_get_a_gpu_and_its_partition():
     cluster = {"account": 1234, "partition": "cpus", "gpu_partition": "gpus", "gpu_model": "h100"}
     jobs = asked(DEFAULT | {"cluster": cluster})
     with_policy = {"run_block", "measure", "extract", "extract_kinds", "inject", "run_offline", "run_closed_loop"}
-    assert set(jobs.index[jobs["gpu"] == 1]) == with_policy
+    assert set(jobs.index[jobs["gpu"] == 1]) == with_policy | {"train"}
     assert (jobs["slurm_partition"] == jobs["gpu"].map({0: "cpus", 1: "gpus"})).all()
     assert (jobs["gpu_model"].notna() == jobs["gpu"].astype(bool)).all()
     assert set(jobs["slurm_account"]) == {"1234"}

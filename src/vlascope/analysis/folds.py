@@ -1,12 +1,16 @@
 """Which episodes are held out together."""
 
+from collections.abc import Iterable
 from typing import Literal
 
+import numpy as np
+
 from vlascope.digests import seed_from
+from vlascope.errors import TooFewEpisodesError
 from vlascope.worlds.protocol import EpisodeKey
 
 Role = Literal["fit", "pick", "test"]
-FOLDS = 5
+FOLDS, _INNER_FOLDS = 5, 4
 _ROLES: tuple[Role, ...] = ("fit", "fit", "pick", "test", "test")
 
 
@@ -18,3 +22,12 @@ def fold_of(task: int | str, initial_state: int) -> int:
 def role_of(key: EpisodeKey) -> Role:
     """Things are fitted on some episodes, settings picked or calibrated on others, and both tested on the rest."""
     return _ROLES[fold_of(key.task, key.initial_state)]
+
+
+def inner_folds(episodes: Iterable[int]) -> np.ndarray:
+    """From each step's episode, for choosing a penalty or a layer among these steps alone."""
+    places: dict[int, int] = {}  # not pandas' factorize, as planning imports this module
+    order = np.array([places.setdefault(episode, len(places)) for episode in episodes])
+    if len(places) < 3:
+        raise TooFewEpisodesError("Fewer than three episodes that have the label are left to fit a probe on.")
+    return order % _INNER_FOLDS

@@ -2,16 +2,20 @@
 
 import ast
 import functools
+import hashlib
 import importlib.util
 import json
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from vlascope.digests import digest
 from vlascope.functions import NamedFunction
 from vlascope.store.atomic import completed
 from vlascope.store.receipts import sha256
 from vlascope.store.walking import files_in
+from vlascope.workflow import paths
 
 
 @functools.cache
@@ -45,11 +49,16 @@ def files_digest(folder: Path, files: Sequence[str], cache: Path) -> str:
     """Covers the files' names and content. Tens of gigabytes are read again only when one was written to."""
     # The change time, unlike the modification time, cannot be put back by `cp -p` or rsync.
     seen = [(file, (status := (folder / file).stat()).st_size, status.st_ctime_ns) for file in files]
-    remembered = cache / f"{digest(folder, seen)}.json"
-    if not remembered.is_file():
-        with completed(remembered) as partial:
-            partial.write_text(json.dumps({file: sha256(folder / file) for file in files}, indent=1))
-    return digest(json.loads(remembered.read_text()))
+    return digest(
+        _remembered(cache / f"{digest(folder, seen)}.json", lambda: {file: sha256(folder / file) for file in files})
+    )
+
+
+def _remembered(file: Path, compute: Callable[[], Any]) -> Any:
+    if not file.is_file():
+        with completed(file) as partial:
+            partial.write_text(json.dumps(compute(), indent=1))
+    return json.loads(file.read_text())
 
 
 def _is_local(package: str) -> bool:
@@ -69,8 +78,15 @@ def _source_of(module: str) -> Path | None:
 
 @functools.cache
 def _read(module: str, path: Path) -> tuple[str, list[str]]:
-    """The module's code without its docstrings, and the names that it imports."""
-    tree = ast.parse(path.read_bytes())
+    """Every job plans again, and parsing would take most of that time."""
+    source = path.read_bytes()
+    key = digest(module, path.name, hashlib.sha256(source + Path(__file__).read_bytes()).hexdigest(), sys.version)
+    return _remembered(paths.CODE_DIGESTS / f"{key}.json", lambda: _parse(module, path, source))
+
+
+def _parse(module: str, path: Path, source: bytes) -> tuple[str, list[str]]:
+    """The digest of the module's code without its docstrings, and the names that it imports."""
+    tree = ast.parse(source)
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
     imported = []
     for node in ast.walk(tree):
@@ -81,7 +97,7 @@ def _read(module: str, path: Path) -> tuple[str, list[str]]:
         elif isinstance(node, ast.ImportFrom):
             origin = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             imported += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
-    return ast.unparse(tree), imported
+    return digest(ast.unparse(tree)), imported
 
 
 def _is_docstring(statement: ast.stmt) -> bool:

@@ -7,6 +7,7 @@ from vlascope.store.episodes import EpisodeStore
 
 STORE = EpisodeStore(Path("results/store"))
 FILE_DIGESTS = Path("results/store/digests")
+CODE_DIGESTS = FILE_DIGESTS / "code"
 SHELF = Path("results/activations")
 PLANNED = Path("results/store/planned")
 ENVIRONMENT = "results/store/environments/{name}"

@@ -11,6 +11,7 @@ import xarray as xr
 from vlascope.analysis.contrastive import fit_l1
 from vlascope.analysis.decoding import decoding_claims, judge_decoding
 from vlascope.analysis.effects import effect_by_start
+from vlascope.analysis.folds import inner_folds
 from vlascope.analysis.intervals import ALPHA
 from vlascope.analysis.probes import fit_probe
 from vlascope.analysis.steps import layer_matrix
@@ -24,7 +25,7 @@ from vlascope.studies.opening import open_reading
 from vlascope.studies.probing import probe_and_save, score_table
 from vlascope.studies.progress import time_or_state
 from vlascope.studies.progress.names import UNTRAINED
-from vlascope.studies.progress.splits import episode_r2, inner_folds, steps_with_roles
+from vlascope.studies.progress.splits import episode_r2, steps_with_roles
 from vlascope.studies.readings import Reading
 from vlascope.taps.edits import ReadOut
 
@@ -122,7 +123,7 @@ def _other_fits(dataset: xr.Dataset, reading: Reading, target: str, device: str)
         for layer in dataset["layer"].to_numpy():
             one = dataset.sel(layer=layer)
             (read_out,) = fit_l1(
-                layer_matrix(one, train), train[target].to_numpy(float), inner_folds(train), device=device
+                layer_matrix(one, train), train[target].to_numpy(float), inner_folds(train["start"]), device=device
             )
             r2 = episode_r2(test, target, read_out(layer_matrix(one, test)))
             effect = effect_by_start(r2)

@@ -7,10 +7,11 @@ import pandas as pd
 import xarray as xr
 
 from vlascope.analysis.contrastive import Swap, fit_l1
+from vlascope.analysis.folds import inner_folds
 from vlascope.analysis.steps import layer_matrix
 from vlascope.errors import TooFewEpisodesError
 from vlascope.studies.progress.arms import OTHER_TASK, PARAPHRASE
-from vlascope.studies.progress.splits import KEY, episode_r2, inner_folds, starting_value, steps_with_roles
+from vlascope.studies.progress.splits import KEY, episode_r2, starting_value, steps_with_roles
 from vlascope.taps.edits import ReadOut
 
 COLLAPSE = "collapse"
@@ -50,7 +51,12 @@ class Pairs:
     def fit(self, activations: Mapping[str, np.ndarray], loss_weights: Sequence[float]) -> list[ReadOut]:
         steps, swap = self.by_role["fit"], Swap(activations[OTHER_TASK], self.gap("fit"))
         return fit_l1(
-            activations["own"], steps[self.target].to_numpy(float), inner_folds(steps), swap, loss_weights, self.device
+            activations["own"],
+            steps[self.target].to_numpy(float),
+            inner_folds(steps["start"]),
+            swap,
+            loss_weights,
+            self.device,
         )
 
     def scores(self, read_out: ReadOut, activations: Mapping[str, np.ndarray], role: str) -> pd.DataFrame:

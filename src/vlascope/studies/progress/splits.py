@@ -6,15 +6,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from vlascope.analysis.folds import role_of
+from vlascope.analysis.folds import inner_folds, role_of
 from vlascope.analysis.ridge import nested_ridge
 from vlascope.analysis.steps import layer_matrix, step_table
-from vlascope.errors import TooFewEpisodesError
 from vlascope.taps.edits import ReadOut
 from vlascope.worlds.protocol import EpisodeKey
 
 KEY = ["task", "initial_state"]
-_INNER_FOLDS = 4
 
 
 def steps_with_roles(dataset: xr.Dataset, *labels: str) -> pd.DataFrame:
@@ -22,14 +20,6 @@ def steps_with_roles(dataset: xr.Dataset, *labels: str) -> pd.DataFrame:
     starts = steps.groupby("start")[KEY].first()
     roles = np.array([role_of(EpisodeKey(task, int(state))) for task, state in starts.itertuples(index=False)], str)
     return steps.assign(role=roles[steps["start"]])
-
-
-def inner_folds(steps: pd.DataFrame) -> np.ndarray:
-    """For choosing a penalty or a layer among these steps alone."""
-    starts = pd.factorize(steps["start"])[0]
-    if len(set(starts)) < 3:
-        raise TooFewEpisodesError("Fewer than three episodes that have the label are left to fit a probe on.")
-    return starts % _INNER_FOLDS
 
 
 def starting_value(steps: pd.DataFrame, target: str) -> float:
@@ -44,7 +34,7 @@ class Chosen:
 
 def best_probe(dataset: xr.Dataset, steps: pd.DataFrame, target: str, device: str) -> Chosen:
     """Ridge on these steps, at the layer and penalty that they favour."""
-    label, folds = steps[[target]].to_numpy(float), inner_folds(steps)
+    label, folds = steps[[target]].to_numpy(float), inner_folds(steps["start"])
     fits = {
         int(layer): nested_ridge(layer_matrix(dataset.sel(layer=layer), steps), [label], folds, device=device)[0]
         for layer in dataset["layer"].to_numpy()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from vlascope.analysis.folds import inner_folds
 from vlascope.analysis.manifold import spline_through
 from vlascope.analysis.ridge import nested_ridge
 from vlascope.errors import DataError, TooFewEpisodesError
@@ -13,7 +14,6 @@ from vlascope.taps.edits import Constant, Edit, Feedback, Operation, ReadOut, Sc
 from vlascope.taps.operations import Add, Clamp, Erase, Patch, Slide
 from vlascope.taps.sites import Site
 
-_INNER_FOLDS = 3
 _TAIL = 1 / 3  # a number's high and low ends
 
 
@@ -71,10 +71,7 @@ def _read_out(direction: Direction, site: Site, steps: pd.DataFrame, activations
             f"{direction.label!r} does not vary as asked in the episodes that directions are fitted on."
         )
     if direction.method == "probe":
-        episodes = pd.factorize(steps["episode"][known])[0]
-        if episodes.max() + 1 < _INNER_FOLDS:
-            raise TooFewEpisodesError(f"A probe of {direction.label!r} needs {_INNER_FOLDS} episodes to be fitted on.")
-        (fit,) = nested_ridge(activations, [labels[:, None]], episodes % _INNER_FOLDS, device=device)
+        (fit,) = nested_ridge(activations, [labels[:, None]], inner_folds(steps["episode"][known]), device=device)
         return ReadOut(fit.weights[:, 0], float(fit.bias[0]))
     low, high = (0, 1) if direction.toward is not None else np.quantile(labels, [_TAIL, 1 - _TAIL])
     if low == high:  # mostly one value
