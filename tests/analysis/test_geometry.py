@@ -4,7 +4,8 @@ import skdim
 from support.datasets import as_dataset, drift
 
 from vlascope import intrinsic_dimension
-from vlascope.analysis.manifold import AXES, fit_manifold
+from vlascope.analysis.manifold import fit_manifold
+from vlascope.analysis.terms import AXES
 from vlascope.errors import DataError, TooFewEpisodesError
 
 

@@ -12,9 +12,9 @@ from sklearn.decomposition import PCA
 from vlascope.analysis.intervals import ALPHA
 from vlascope.analysis.resampling import bootstrap_weights
 from vlascope.analysis.steps import layer_matrix, step_table
+from vlascope.analysis.terms import AXES
 from vlascope.errors import DataError, TooFewEpisodesError
 
-AXES = ["pc1", "pc2", "pc3"]
 SPECTRUM = 12  # components whose variance is reported
 SPLINE_POINTS = 100
 MAX_STATES = 20

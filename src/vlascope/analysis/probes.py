@@ -15,9 +15,9 @@ from vlascope.analysis.resampling import Resampled, bootstrap_weights, shuffled_
 from vlascope.analysis.ridge import PENALTIES, RidgeFit, nested_ridge
 from vlascope.analysis.steps import layer_matrix, step_table
 from vlascope.errors import DataError, TooFewEpisodesError
+from vlascope.store.formats import FORMAT_VERSION
 
 HoldOut = Literal["episodes", "tasks"]
-FORMAT_VERSION = 1
 MIN_FOLDS = 3  # one to test on, one to choose on and one to fit on
 MAX_CLASSES = 100
 

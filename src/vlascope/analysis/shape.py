@@ -14,12 +14,12 @@ import pandas as pd
 
 from vlascope.analysis.resampling import Resampled, bootstrap_weights
 from vlascope.analysis.surrogates import surrogate
+from vlascope.analysis.terms import JOINED
 from vlascope.analysis.verdicts import Contrast, PositiveControl, Verdict, judge
 from vlascope.errors import TooFewEpisodesError
 
 Kind = Literal["clusters", "arc", "loop"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-JOINED = 0.25  # the bridge between two Gaussian clusters that lie four standard deviations apart
 SLABS = 5  # the first and the last are centred on the centroids
 MIDDLE = 0.35  # the middle's radius, as a share of the centroids' mean distance from it
 SURROGATES = 10

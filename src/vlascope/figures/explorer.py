@@ -9,9 +9,9 @@ import pandas as pd
 from plotly.colors import qualitative
 from plotly.offline import get_plotlyjs
 
+from vlascope.analysis.terms import AXES
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
-from vlascope.figures.style import AXES
 from vlascope.store.tables import tables_in
 
 

@@ -1,6 +1,7 @@
 """The figure of the policy's stated intent: read beside four scenes, and steered with a vector for each verb."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import pandas as pd
@@ -14,7 +15,6 @@ from vlascope.figures.interventions import ARMS, points, where
 from vlascope.store.tables import tables_in
 
 VERBS = {"Approach": style.BLUE, "Mine": style.ORANGE, "Kill": style.GREEN, "other": "#BBBBBB"}
-PUSHES = {"Mine": ("Approach", "blocks"), "Kill": ("Approach", "kills"), "Approach": ("Mine", "blocks")}
 
 
 def draw(tables: Path, caption: Caption) -> Figure:
@@ -32,16 +32,16 @@ def draw(tables: Path, caption: Caption) -> Figure:
         pictures, bars = top.subplots(2, 4, height_ratios=[1.9, 1])
         for number, (_, scene) in enumerate(found["scenes"].iterrows()):
             _scene(pictures[number], bars[number], tables / f"scene{number}.png", scene, "abcd"[number])
-        for band, push, letter in zip(rows, PUSHES, "efg", strict=True):
-            if "offline" in found and push in set(found["offline"]["push"]):
+        for band, push, letter in zip(rows, found["pushes"].itertuples(), "efg", strict=True):
+            if "offline" in found and push.name in set(found["offline"]["push"]):
                 _push(
                     band.subplots(1, 4),
                     push,
                     letter,
-                    *(where(found[name], push=push) for name in ("offline", "closed_loop")),
+                    *(where(found[name], push=push.name) for name in ("offline", "closed_loop")),
                 )
             else:
-                style.explain(band.subplots(), f"There is no vector for {push}. The verdicts say why.")
+                style.explain(band.subplots(), f"There is no vector for {push.name}. The verdicts say why.")
         arrow, key = bottom.subplots(1, 2, width_ratios=[1.6, 1])
         key.set_axis_off()
         shown = ("steered", "zero dose", "forced as text", "random, isotropic", "random, covariance")
@@ -68,17 +68,17 @@ def _scene(picture: Axes, bars: Axes, file: Path, scene: pd.Series, letter: str)
     bars.invert_yaxis()
 
 
-def _push(panels: list[Axes], push: str, letter: str, offline: pd.DataFrame, closed_loop: pd.DataFrame) -> None:
-    (layers, stated, counted, malformed), (under, outcome) = panels, PUSHES[push]
+def _push(panels: list[Axes], push: Any, letter: str, offline: pd.DataFrame, closed_loop: pd.DataFrame) -> None:
+    layers, stated, counted, malformed = panels
     chances = where(offline, measure="chance")
     by_layer = where(chances, role="pick").pivot(index="dose", columns="layer", values="estimate")
     image = layers.imshow(by_layer, vmin=0, vmax=1, origin="lower", aspect="auto", cmap="viridis")
-    layers.figure.colorbar(image, label=f"P({push})", ticks=[0, 1], aspect=12)
+    layers.figure.colorbar(image, label=f"P({push.name})", ticks=[0, 1], aspect=12)
     picked = where(chances, role="pick", picked=True).iloc[0]
     layers.plot(picked["layer"], by_layer.index.get_loc(picked["dose"]), "*", color=style.RED, markersize=7)
     layers.set_yticks(range(len(by_layer)), [f"{dose:g}" for dose in by_layer.index])
     layers.locator_params(axis="x", integer=True)
-    layers.set(title=f"{letter}  {push}, told to {under}", xlabel="Layer", ylabel="Dose")
+    layers.set(title=f"{letter}  {push.name}, told to {push.under}", xlabel="Layer", ylabel="Dose")
 
     test = where(chances, role="test")
     steered = where(test, arm="steered").sort_values("dose")
@@ -88,9 +88,9 @@ def _push(panels: list[Axes], push: str, letter: str, offline: pd.DataFrame, clo
     points(stated, steered["dose"], steered, **ARMS["steered"])
     rise = where(offline, measure="effect", role="test", arm="steered").sort_values("dose")
     stated.plot(0, steered["estimate"].iloc[0] - rise["estimate"].iloc[0], **ARMS["zero dose"])
-    stated.set(title=f"Stated, layer {picked['layer']}", xlabel="Dose", ylabel=f"P({push})", ylim=(-0.05, 1.05))
+    stated.set(title=f"Stated, layer {picked['layer']}", xlabel="Dose", ylabel=f"P({push.name})", ylim=(-0.05, 1.05))
 
-    for axes, measure in ((counted, outcome), (malformed, "malformed")):
+    for axes, measure in ((counted, push.outcome), (malformed, "malformed")):
         rows = where(closed_loop, measure=measure)
         curve = rows[rows["arm"].isin(["steered", "other dose", "zero dose"])].sort_values("dose")
         points(axes, curve["dose"], curve, **ARMS["steered"])
@@ -102,7 +102,7 @@ def _push(panels: list[Axes], push: str, letter: str, offline: pd.DataFrame, clo
         axes.axhline(forced["estimate"].iloc[0], color=style.GREEN, linestyle="--", linewidth=0.6)
         points(axes, [curve["dose"].max() + 0.12 * width], forced, linestyle="", **ARMS["forced as text"])
         axes.set_xlabel("Dose")
-    counted.set(title="Done, in closed loop", ylabel=f"{outcome.capitalize()} an episode")
+    counted.set(title="Done, in closed loop", ylabel=f"{push.outcome.capitalize()} an episode")
     malformed.set(title="Malformed replies", ylabel="Share of ticks", ylim=(-0.05, 1.05))
 
 

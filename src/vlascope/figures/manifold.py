@@ -8,11 +8,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vlascope.analysis.shape import JOINED
+from vlascope.analysis.terms import AXES, JOINED
 from vlascope.figures import style
 from vlascope.figures.caption import Caption
 from vlascope.figures.decoding import capture_label, draw_decoding
-from vlascope.figures.style import AXES
 from vlascope.store.tables import tables_in
 
 MAX_POINTS = 6000

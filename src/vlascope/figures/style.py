@@ -17,7 +17,6 @@ from vlascope.figures.caption import Caption
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 GREY = "#666666"
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY)
-AXES = ["pc1", "pc2", "pc3"]  # the columns of a manifold's tables
 _STYLE: Any = {
     "font.size": 7,
     "axes.titlesize": 7.5,

@@ -47,8 +47,7 @@ def roll_out(
     """One episode for each key, under its task's instruction unless `prompts` are given. Nothing stays on disk."""
     _check(world, keys)
     statistics = choose_statistics(policy.checkpoint, world.name)  # another world's would scale every action wrongly
-    if not policy.checkpoint.acts:
-        raise ConfigError(f"{policy.checkpoint.spec.name} is a bare backbone, so it cannot act in a world.")
+    policy.require_actions()
     asked = as_queries([{}] * len(keys), prompts or [world.tasks[key.task].instruction for key in keys], keys, edits)
     trials = [Trial(key, query.prompt, query.edits) for key, query in zip(keys, asked, strict=True)]
     setup = Setup(Subject(policy.checkpoint, "", "", policy.dtype, statistics), world, "")

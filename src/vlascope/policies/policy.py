@@ -57,7 +57,7 @@ class Policy:
         history: Sequence[History] | None = None,
     ) -> np.ndarray:
         """Simulator-ready actions as [row, chunk, action]. Each list has an entry a row; a string is an instruction."""
-        self._require_actions()
+        self.require_actions()
         return self.respond(as_queries(observations, prompts, keys, edits, history)).actions
 
     def activations(
@@ -74,7 +74,7 @@ class Policy:
         self, observations: Sequence[Observation], prompts: Sequence[str | Prompt], site: Site, **per_row: Any
     ) -> tuple[np.ndarray, np.ndarray]:
         """What `act` gives, and from the same pass the [row, hidden] mean at a site, for a probe or an alarm."""
-        self._require_actions()
+        self.require_actions()
         actions = self.respond(as_queries(observations, prompts, **per_row), [tap := MeanTap(site)]).actions
         return actions, tap.mean.cpu().numpy()
 
@@ -132,7 +132,7 @@ class Policy:
         for tap in taps:
             check_site(tap.site, self.checkpoint.streams)
         for site in {edit.site for query in queries for edit in query.edits}:
-            self._require_actions()
+            self.require_actions()
             check_editable(site, self.checkpoint.streams)
         dictated = any(query.prompt.verb or query.prompt.alternate_clicks for query in queries)
         if dictated and not writes_verbs(self.checkpoint.streams):
@@ -156,7 +156,7 @@ class Policy:
         prepare = getattr(self.adapter, "prepare", None)
         return replace(query, prepared=prepare(query.observation)) if prepare else query
 
-    def _require_actions(self) -> None:
+    def require_actions(self) -> None:
         if not self.checkpoint.acts:
             raise CheckpointError(
                 f"{self.checkpoint.spec.name} is a bare backbone, so it has no action to give or steer."

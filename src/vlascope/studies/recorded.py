@@ -13,8 +13,8 @@ from vlascope.analysis.folds import role_of
 from vlascope.analysis.steps import layer_matrix
 from vlascope.engine.queries import recorded_queries, step_coordinates
 from vlascope.policies.protocol import Prompt, Query
+from vlascope.store.activations import open_activations
 from vlascope.store.episodes import EpisodeStore
-from vlascope.studies.opening import open_reading
 from vlascope.studies.readings import Reading
 from vlascope.taps.sites import Capture, Site
 from vlascope.worlds.protocol import View, World, stored_view
@@ -27,7 +27,7 @@ class Recorded:
         self, world: World, episodes: Sequence[str], readings: Sequence[Reading], view: View, store: EpisodeStore
     ) -> None:
         self.world, self._episodes, self._view, self._store = world, episodes, view, store
-        self._readings = {each.capture.name: dataclasses.replace(each, capture=Capture()) for each in readings}
+        self._paths = {each.capture.name: each.path for each in readings}
         self._actions, parts, labels = [], [], {label for each in readings for label in each.labels}
         for number, record in enumerate(map(store.read, episodes)):
             chunks = np.split(record.actions, record.query_steps[1:])
@@ -45,9 +45,7 @@ class Recorded:
         return np.concatenate([self._actions[number] for number in self.fit["episode"].unique()])
 
     def dataset(self, site: Site) -> xr.Dataset:
-        """One layer, with every label of `steps`."""
-        dataset = open_reading(self._readings[Capture(site.stream, site.tokens, site.phase).name]).sel(layer=site.layer)
-        return dataset.assign_coords({name: ("step", self.steps[name].to_numpy()) for name in self.world.measures})
+        return open_activations(self._paths[Capture(site.stream, site.tokens, site.phase).name]).sel(layer=site.layer)
 
     def _activations(self, site: Site) -> np.ndarray:
         return layer_matrix(self.dataset(site), self.steps)

@@ -17,6 +17,8 @@ from vlascope.store.receipts import sha256
 from vlascope.store.walking import files_in
 from vlascope.workflow import paths
 
+_PARSER = sha256(Path(__file__)), sys.version
+
 
 @functools.cache
 def code_digest(*modules: str) -> str:
@@ -80,7 +82,7 @@ def _source_of(module: str) -> Path | None:
 def _read(module: str, path: Path) -> tuple[str, list[str]]:
     """Every job plans again, and parsing would take most of that time."""
     source = path.read_bytes()
-    key = digest(module, path.name, hashlib.sha256(source + Path(__file__).read_bytes()).hexdigest(), sys.version)
+    key = digest(module, path.name, hashlib.sha256(source).hexdigest(), _PARSER)
     return _remembered(paths.CODE_DIGESTS / f"{key}.json", lambda: _parse(module, path, source))
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 from PIL import Image
 
 from vlascope.analysis.intervals import ALPHA
-from vlascope.analysis.manifold import AXES, fit_manifold
+from vlascope.analysis.manifold import fit_manifold
 from vlascope.analysis.steps import layer_matrix, step_table
+from vlascope.analysis.terms import AXES
 from vlascope.store.edits import load_edits
 from vlascope.studies.findings import save_findings
 from vlascope.studies.manifold.design import Interventions
@@ -43,6 +44,7 @@ def analyse(
         verdicts += [stated, outcomes.judge_closed_loop(claim, push, design.scene, design.count_margin, alpha, stated)]
     tables = outcomes.tables()
     tables = {name: table[table["scene"] == design.scene] for name, table in tables.items()}
+    tables["pushes"] = pd.DataFrame(VERB_PUSHES)
     tables |= _read(output, reading, world, view, evidence)
     if TRANSFERRED.name not in outcomes.omitted:
         tables |= _arrow(reading, evidence.offline / TRANSFERRED.name / "picked.npz")
