@@ -1,23 +1,31 @@
 """Draft quality: a model made cheap to draw in software. Only the renderer sees it, so physics is untouched."""
 
+import io
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
+from PIL import Image
+
+from vlascope.worlds.libero.stock import mujoco
 
 CELL = 0.012  # metres; vertices that share a cell merge
 LARGE_MESH = 0.6  # metres; furniture gets cells three times as wide
 SMALL_MESH_FACES = 1500
 TEXTURE_SIDE = 512
-_TEXTURE_2D = 0
 
 
-def simplify(model: Any) -> None:
+def compile_draft(xml: str) -> Any:
+    root, shrunk = ElementTree.fromstring(xml), {}
+    for number, texture in enumerate(root.iterfind(".//texture[@type='2d'][@file]")):
+        shrunk[name := f"draft{number}.png"] = _shrunk(texture.attrib["file"])
+        texture.set("file", name)
+    model = mujoco.MjModel.from_xml_string(ElementTree.tostring(root, encoding="unicode"), shrunk)
     model.vis.quality.offsamples = 0
     model.vis.quality.shadowsize = 0
     for mesh in np.flatnonzero(model.mesh_facenum >= SMALL_MESH_FACES).tolist():
         _merge_vertices(model, mesh)
-    for texture in np.flatnonzero(model.tex_type == _TEXTURE_2D).tolist():
-        _shrink_texture(model, texture)
+    return model
 
 
 def _merge_vertices(model: Any, mesh: int) -> None:
@@ -37,10 +45,10 @@ def _merge_vertices(model: Any, mesh: int) -> None:
     model.mesh_facenum[mesh] = has_area.sum()
 
 
-def _shrink_texture(model: Any, texture: int) -> None:
-    shape = int(model.tex_height[texture]), int(model.tex_width[texture]), int(model.tex_nchannel[texture])
-    stride = -(-max(shape[:2]) // TEXTURE_SIDE)
-    storage = model.tex_data[model.tex_adr[texture] :][: np.prod(shape)]
-    texels = storage.reshape(shape)[::stride, ::stride].copy()
-    storage[: texels.size] = texels.ravel()
-    model.tex_height[texture], model.tex_width[texture] = texels.shape[:2]
+def _shrunk(file: str) -> bytes:
+    """Before compiling, which copies a texture several times."""
+    with Image.open(file) as picture:
+        stride, saved = -(-max(picture.size) // TEXTURE_SIDE), io.BytesIO()
+        texels = np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))[::stride, ::stride]
+    Image.fromarray(texels).save(saved, "PNG", compress_level=0)
+    return saved.getvalue()

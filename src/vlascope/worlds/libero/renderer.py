@@ -4,7 +4,7 @@ import numpy as np
 
 from vlascope.errors import SimulatorError
 from vlascope.worlds import opengl
-from vlascope.worlds.libero import draft
+from vlascope.worlds.libero.draft import compile_draft
 from vlascope.worlds.libero.scene import Scene
 from vlascope.worlds.libero.stock import mujoco
 from vlascope.worlds.protocol import Observation, Quality, View
@@ -17,9 +17,8 @@ class Renderer:
 
     def __init__(self, xml: str, quality: Quality, size: int) -> None:
         opengl.make_current()
-        model = mujoco.MjModel.from_xml_string(xml)
+        model = compile_draft(xml) if quality == "draft" else mujoco.MjModel.from_xml_string(xml)
         if quality == "draft":
-            draft.simplify(model)
             model.vis.global_.offwidth = model.vis.global_.offheight = size
         model.vis.global_.offwidth = max(model.vis.global_.offwidth, size)
         model.vis.global_.offheight = max(model.vis.global_.offheight, size)
