@@ -95,6 +95,19 @@ def test_a_policy_of_ones_own_is_run_and_read(extended):
     assert not dataset.attrs["provenance"]["untrained"]
 
 
+def test_an_edit_of_ones_own_steers_and_a_change_in_its_code_gives_new_episodes(extended):
+    def steered():
+        episodes = vlascope.Results(extended / "results").table("stretched", "steering", "episodes")
+        return episodes[episodes["arm"] == "steered"]
+
+    before = steered()
+    assert before["landed"].min() > 0.01
+    (edits := extended / "my_edits.py").write_text(edits.read_text().replace("return readings", "return 2 * readings"))
+    shell(extended, "snakemake results/tables/stretched/steering --configfile edits.yaml")
+    assert set(before["episode"]).isdisjoint(steered()["episode"])
+    assert steered()["landed"].mean() > 1.3 * before["landed"].mean()
+
+
 def test_init_keeps_a_users_files(extended):
     (config := extended / "config/config.yaml").write_text(mine := config.read_text() + "# mine\n")
     assert "Kept your config/config.yaml" in shell(extended, "vlascope init .").stdout

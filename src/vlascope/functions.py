@@ -10,5 +10,8 @@ class NamedFunction:
     path: str  # module:name
     code: str = ""  # the digest of all that it imports, so that the job's key covers it
 
+    def resolve(self) -> Any:
+        return pkgutil.resolve_name(self.path)
+
     def __call__(self, *arguments: Any) -> Any:
-        return pkgutil.resolve_name(self.path)(*arguments)
+        return self.resolve()(*arguments)

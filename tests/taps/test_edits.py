@@ -133,6 +133,21 @@ def test_saved_edits_are_the_same_edits(tmp_path, mini):
     np.testing.assert_array_equal(*(mini.act(OBSERVATIONS, INSTRUCTIONS, edits=[each] * 3) for each in (loaded, edits)))
 
 
+@dataclasses.dataclass(frozen=True)
+class Silence:
+    share: object = 1
+
+    def change(self, tokens, _step):
+        return -self.share * tokens
+
+
+def test_an_operation_of_ones_own_acts_and_is_saved_or_refused(tmp_path, mini):
+    vlascope.save_edits(tmp_path / "mine", [Edit(SITE, Silence())])
+    assert not mini.capture(edited(QUERIES, *vlascope.load_edits(tmp_path / "mine")), [SITE])[SITE].any()
+    with pytest.raises(StoreError, match="holds a Tensor"):
+        vlascope.save_edits(tmp_path / "mine", [Edit(SITE, Silence(torch.ones(1)))])
+
+
 def test_a_file_of_edits_can_build_nothing_else(tmp_path):
     save_archive(tmp_path / "odd", {"edits": [{"module": "pathlib", "class": "Path", "fields": {}}]}, {})
     with pytest.raises(StoreError, match=r"uses pathlib\.Path"):

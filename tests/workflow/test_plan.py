@@ -139,6 +139,8 @@ def test_a_code_digest_follows_imports_and_ignores_comments(tmp_path, monkeypatc
         ({f"{STUDIES}.progress.compare": [MINI]}, "have one name"),
         ({f"{TARGET}.sites": [{"tokens": "image", "layers": [5]}]}, "cannot affect the action: after the last block"),
         ({f"{TARGET}.outcome": "sped"}, "outcome must be one of forward"),
+        ({f"{TARGET}.edit": "clmap"}, "`edit` must be add, clamp"),
+        ({f"{TARGET}.edit": "no_such:Edit"}, "targets.speed.edit: no_such:Edit cannot be imported"),
         ({f"{TARGET}.goal": 3}, "an outcome or a goal, and not both"),
         ({f"{TARGET}.edit": "clamp"}, "`band` goes with"),
         ({f"{TARGET}.direction": {"label": "phase", "toward": "cary"}}, "must be among"),

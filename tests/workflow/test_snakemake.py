@@ -105,9 +105,7 @@ def test_the_tables_hold_the_policys_known_behaviour(folder):
 def test_the_python_api_gives_the_workflows_numbers(folder):
     dataset = vlascope.Results(folder / "results").activations("libero", "progress")
     decoding = pd.read_csv(folder / "results/tables/libero/progress/decoding.csv").query("reader == 'probe'")
-    assert vlascope.fit_probe(dataset.sel(layer=[1, 3, 5]))["r2"].to_numpy() == pytest.approx(
-        decoding["estimate"], abs=1e-5
-    )
+    assert vlascope.fit_probe(dataset)["r2"].to_numpy() == pytest.approx(decoding["estimate"], abs=1e-5)
     dimension = pd.read_csv(folder / "results/tables/libero/manifold/dimension.csv").set_index(["layer", "estimator"])
     found = vlascope.intrinsic_dimension(dataset.sel(layer=3))
     assert float(found) == pytest.approx(dimension.loc[(3, "TwoNN"), "estimate"], rel=1e-4)
@@ -116,10 +114,9 @@ def test_the_python_api_gives_the_workflows_numbers(folder):
 def test_the_docs_python_examples_run(folder):
     checks = """
 assert plain.success and np.abs(steered.actions[:8] - plain.actions[:8]).max() > 0.01
-assert np.abs(policy.act([observation], ["go"], edits=[silenced]) - policy.act([observation], ["go"])).max() > 0.01
 assert "States of the arm" in figure.get_suptitle() and "$HOME" in figure.get_suptitle()
 """
-    run_python(folder, "docs/python.md", "docs/steering.md", "docs/extending.md", then=checks)
+    run_python(folder, "docs/python.md", "docs/steering.md", then=checks)
     assert np.load(folder / "carry.npy").shape == (128,)
     assert (folder / "manifold.png").stat().st_size > 50_000
 

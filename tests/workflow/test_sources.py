@@ -14,7 +14,7 @@ from support.demonstrations import expert_episode, write_demonstrations
 from support.hub import hub
 from support.snakemake import snakemake
 
-from vlascope import EpisodeKey, EpisodeStore
+from vlascope import EpisodeKey, EpisodeStore, Results
 from vlascope.policies.sources import BUNDLED
 
 TOY = {"name": "support.toy:Toy"}
@@ -111,6 +111,9 @@ def test_several_checkpoints_are_compared_on_one_policys_episodes_after_it_passe
     assert sorted(dataset.sizes["hidden"] for dataset in datasets) == [32, 128, 128]
     assert len({tuple(dataset.attrs["episode_ids"]) for dataset in datasets}) == 1
     assert set(verdicts(tmp_path).index.get_level_values("policy")) == {MINI, f"{MINI} (untrained)", "backbone"}
+    results = Results(tmp_path / "results")
+    for policy, untrained in {None: False, f"{MINI} (untrained)": True}.items():
+        assert results.activations("mine", "progress", policy).attrs["provenance"]["untrained"] == untrained
 
 
 def test_liberos_demonstrations_are_probed(tmp_path, simulator, mini):
@@ -135,3 +138,4 @@ def test_activations_from_elsewhere_enter_at_the_probe_and_are_known_by_content(
         assert verdicts(tmp_path)["mine", "remaining is decodable"] == verdict
         assert verdicts(tmp_path)["mine", "stage is decodable"] == verdict
     assert pd.read_csv(tmp_path / "results/tables/mine/manifold/centroids.csv")["state"].tolist() == [7, 2, 5]
+    xr.testing.assert_equal(Results(tmp_path / "results").activations("mine", "manifold"), dataset)

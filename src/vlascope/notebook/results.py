@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import pkgutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,6 @@ from vlascope.store.activations import open_activations
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.receipts import receipt_path
 from vlascope.store.tables import read_table
-from vlascope.taps.sites import Capture
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,25 +34,23 @@ class Results:
             raise StoreError(f"{folder} has no table {name!r}. It has: {', '.join(names)}.")
         return read_table(folder, name)
 
-    def activations(self, experiment: str, figure: str, checkpoint: str | None = None, **site: str) -> xr.Dataset:
-        """Behind that figure, under the episodes' own prompts. `stream`, `tokens` and `phase` choose among several.
+    def activations(self, experiment: str, figure: str, policy: str | None = None, **site: str) -> xr.Dataset:
+        """The layers behind that figure, under the episodes' own prompts.
 
-        `checkpoint` is a name as config gives it, for one of those that were compared.
+        `stream`, `tokens` and `phase` choose among several, and `policy` a compared one, by its name in the tables.
         """
-        found = [
-            open_activations(path)
-            for folder in dict.fromkeys(self._extractions(self._tables(experiment, figure)))
-            for path in sorted(folder.glob("*.zarr"))
-        ]
-        name = checkpoint or (found and found[0].attrs["provenance"]["checkpoint"])
-        of_policy = [each for each in found if each.attrs["provenance"]["checkpoint"] == name]
-        own = [each for each in of_policy if each.attrs["provenance"] == of_policy[0].attrs["provenance"]]  # no twin
-        chosen = [each for each in own if all(each.attrs.get(axis) == value for axis, value in site.items())]
-        if len(chosen) != 1:
-            choices = sorted({_describe(each) for each in chosen or found})
-            problem = f"{len(chosen)} datasets behind {experiment}/{figure} match"
-            raise StoreError("\n  ".join([f"{problem}. Choose one of:" if choices else f"{problem}.", *choices]))
-        return chosen[0]
+        readings = json.loads(receipt_path(self._tables(experiment, figure)).read_bytes()).get("readings")
+        if not readings:
+            raise StoreError(f"{experiment}/{figure} lists no activations. If its study reads any, run `snakemake`.")
+        wanted = {"policy": policy or readings[0]["policy"], **site}
+        chosen = [each for each in readings if all(each.get(axis) == value for axis, value in wanted.items())]
+        if len(paths := {each["path"] for each in chosen}) != 1:
+            problem = f"{len(paths)} datasets behind {experiment}/{figure} match. Choose one of:"
+            raise StoreError("\n  ".join([problem, *sorted({*map(_describe, chosen or readings)})]))
+        path = Path(paths.pop())  # ours starts at results/, which may have been moved, and a user's own at the root
+        dataset = open_activations(path if path.is_absolute() else self.folder.joinpath(*path.parts[1:]))
+        layers = {layer for each in chosen for layer in each["layers"] or ()}
+        return dataset.sel(layer=sorted(layers)) if layers else dataset
 
     def figure(self, experiment: str, figure: str, **look: Any) -> "Figure":
         """Drawn again from its tables, to change or to save in any format. `look` takes `title` and `width`."""
@@ -75,17 +71,6 @@ class Results:
             raise StoreError(f"{self.folder} has no {experiment}/{figure}. It has: {', '.join(map('/'.join, made))}.")
         return made[experiment, figure]
 
-    def _extractions(self, result: Path) -> Iterator[Path]:
-        """The study's own policy's comes first."""
-        for name in json.loads(receipt_path(result).read_bytes())["inputs"]:
-            source = self.folder.joinpath(*Path(name).parts[1:])
-            if source.name.startswith("original-"):
-                yield source
-            elif source.parts[-3] == "analysis":
-                yield from self._extractions(source)
 
-
-def _describe(dataset: xr.Dataset) -> str:
-    site = {field.name: dataset.attrs[field.name] for field in dataclasses.fields(Capture) if field.name != "layers"}
-    choice = {"checkpoint": dataset.attrs["provenance"]["checkpoint"], **site}
-    return ", ".join(f"{name}={value!r}" for name, value in choice.items())
+def _describe(reading: dict[str, Any]) -> str:
+    return ", ".join(f"{axis}={reading[axis]!r}" for axis in ("policy", "stream", "tokens", "phase"))

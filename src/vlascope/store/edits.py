@@ -28,6 +28,8 @@ def save_edits(path: str | Path, edits: Sequence[Edit]) -> None:
             return {"module": type(value).__module__, "class": type(value).__name__, "fields": fields}
         if isinstance(value, list | tuple):
             return [*map(describe, value)]
+        if not isinstance(value, np.generic | int | float | str | None):
+            raise StoreError(f"An edit holds a {type(value).__name__}. Use numbers, text, tuples and NumPy arrays.")
         return value.item() if isinstance(value, np.generic) else value
 
     save_archive(Path(path), {"edits": describe([*edits])}, arrays)

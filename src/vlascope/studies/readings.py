@@ -1,7 +1,8 @@
 """An activation dataset as a study is handed it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from vlascope.store.episodes import EpisodeStore
 from vlascope.studies.labels import OwnLabel
@@ -16,6 +17,10 @@ class Reading:
     content: str = ""  # the digest of a user's own dataset; ours have theirs in the path
     labels: tuple[OwnLabel, ...] = ()  # those that this study uses
     store: EpisodeStore | None = None  # of the episodes that they are computed from
+
+    def described(self) -> dict[str, Any]:
+        """For a receipt."""
+        return {"policy": self.policy, "path": str(self.path), **asdict(self.capture)}
 
     def site(self, layer: int) -> Site:
         return Site(self.capture.stream, int(layer), self.capture.tokens, self.capture.phase)

@@ -124,6 +124,17 @@ class Redirect:
         return _unit(tokens, self.direction) * typical_size(self.operation.change(tokens, step))
 
 
+@dataclass(frozen=True, eq=False)
+class Own:
+    """A user's operation with the digest of its code, so that an episode's key covers that."""
+
+    operation: Operation
+    code: str
+
+    def change(self, tokens: "Tensor", step: int) -> "Tensor":
+        return self.operation.change(tokens, step)
+
+
 def typical_size(change: "Tensor") -> "Tensor":
     """The root mean square, over tokens, of a change's length."""
     return change.square().sum(dim=-1).mean().sqrt()

@@ -10,7 +10,7 @@ from vlascope.figures.descriptions import DESCRIPTIONS
 from vlascope.studies.ablation.design import Ablation
 from vlascope.studies.manifold.design import Manifold
 from vlascope.studies.progress.design import Progress
-from vlascope.studies.settings import Episodes, Name, NamedPolicy
+from vlascope.studies.settings import IMPORT_PATH, Episodes, Name, NamedPolicy
 from vlascope.studies.steering.design import Steering
 from vlascope.training.crafter.recipe import CrafterRecipe
 from vlascope.training.libero.recipe import Recipe
@@ -66,7 +66,7 @@ class Gate:
 
 @dataclass(frozen=True)
 class Label:
-    function: Annotated[str, Field(pattern=r"^[^\W\d][\w.]*:[^\W\d][\w.]*$")]
+    function: Annotated[str, Field(pattern=IMPORT_PATH)]
     """As `module:name`. It takes an episode's record, and gives a value for each step."""
     states: Annotated[tuple[str, ...], Field(min_length=2)] | None = None
     """The names that it gives, in their natural order. Without them it is a number."""

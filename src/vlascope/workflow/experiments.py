@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import pkgutil
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from vlascope.studies.arms import Sample
 from vlascope.studies.labels import OwnLabel
 from vlascope.workflow.config import Experiment, Label, Settings
 from vlascope.workflow.environments import library_versions
-from vlascope.workflow.fingerprints import code_digest, named_function
+from vlascope.workflow.fingerprints import code_digest, users_function
 from vlascope.workflow.subjects import FoundPolicy
 from vlascope.workflow.validation import build_world
 from vlascope.worlds.libero.world import STEP_LIMITS
@@ -131,11 +130,7 @@ def _own_label(experiment: str, name: str, settings: Label, stage: Stage | None)
     where, world = f"experiments.{experiment}.labels.{name}", stage and stage.sample.world
     if name in (*_RESERVED, *(world.labels if world else ()), *(world.measures if world else ())):
         raise ConfigError(f"{where}: that name is taken. Give yours another.")
-    try:
-        pkgutil.resolve_name(settings.function)
-    except (ImportError, AttributeError) as error:
-        raise ConfigError(f"{where}: {settings.function} cannot be imported: {error}") from error
-    return OwnLabel(name, named_function(settings.function), settings.states)
+    return OwnLabel(name, users_function(settings.function, where), settings.states)
 
 
 def _sample(name: str, experiment: Experiment, world: World) -> Sample:

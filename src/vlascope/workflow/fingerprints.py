@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from vlascope.digests import digest
+from vlascope.errors import ConfigError
 from vlascope.functions import NamedFunction
 from vlascope.store.atomic import completed
 from vlascope.store.receipts import sha256
@@ -38,6 +39,15 @@ def code_digest(*modules: str) -> str:
 
 def named_function(path: str) -> NamedFunction:
     return NamedFunction(path, code_digest(path.partition(":")[0]))
+
+
+def users_function(path: str, where: str) -> NamedFunction:
+    """`where` is its place in config."""
+    try:
+        NamedFunction(path).resolve()
+    except (ImportError, AttributeError) as error:
+        raise ConfigError(f"{where}: {path} cannot be imported: {error}") from error
+    return named_function(path)
 
 
 def path_digest(path: Path, cache: Path) -> str:

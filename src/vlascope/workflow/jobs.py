@@ -40,18 +40,20 @@ class Job:
         return self.subject is not None or self.rule == "train"
 
     def run(self) -> None:
-        """The function may return facts for the receipt. Their `origins` pass on to every result made from this one."""
-        inherited = [origin for path in self.inputs for origin in checked_receipt(path)["origins"]]
+        """The function may return facts for the receipt. Its `origins` and `readings` pass on to later results."""
+        earlier = [*map(checked_receipt, self.inputs)]
+        own = self.arguments.get("readings") or filter(None, [self.arguments.get("reading")])
+        readings = [each.described() for each in own] or _gathered("readings", earlier)
         with completed(self.output) as partial:
             facts = pkgutil.resolve_name(self.function)(partial, **self.arguments) or {}
-            origins = {digest(origin): origin for origin in (*inherited, *facts.get("origins", ()))}
             made = {
                 "function": self.function,
                 "key": self.key,
                 "inputs": [*map(str, self.inputs)],
+                "readings": readings,
                 "libraries": versions_of(_LIBRARIES),
             }
-            receipt = receipt_for(partial, made | facts | {"origins": [*origins.values()]})
+            receipt = receipt_for(partial, made | facts | {"origins": _gathered("origins", [*earlier, facts])})
             with completed(receipt_path(partial if partial.is_dir() else self.output)) as file:
                 file.write_text(receipt)
 
@@ -95,3 +97,7 @@ class Jobs(dict[Path, Job]):
 def at(pattern: str, **wildcards: str) -> str:
     """Fill in all but the key."""
     return pattern.format(key="{key}", **wildcards)
+
+
+def _gathered(fact: str, receipts: Iterable[Mapping[str, Any]]) -> list[Any]:
+    return [*{digest(each): each for receipt in receipts for each in receipt.get(fact, ())}.values()]

@@ -11,6 +11,7 @@ import numpy as np
 from vlascope.engine.machine import Machine
 from vlascope.engine.rollout import run_missing
 from vlascope.engine.trials import Setup, Trial
+from vlascope.functions import NamedFunction
 from vlascope.policies.protocol import Prompt
 from vlascope.store.edits import load_edits
 from vlascope.store.episodes import EpisodeStore
@@ -22,12 +23,15 @@ def run_closed_loop(
     setup: Setup,
     unedited: Mapping[str, Sequence[Trial]],
     goal_prompts: Mapping[str, Prompt],
+    own_edits: Mapping[str, NamedFunction],
     offline: Path,
     random_arms: bool,
     store: EpisodeStore,
     machine: Machine,
 ) -> dict[str, Any]:
     """Writes the episodes by target and arm, each list in the order of `unedited`."""
+    for function in own_edits.values():
+        function.resolve()  # loading an edit imports nothing
     trials = {
         name: {arms.UNEDITED: [*plain], **_arms(offline / name, plain, random_arms)}
         for name, plain in unedited.items()

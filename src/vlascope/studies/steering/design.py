@@ -1,16 +1,19 @@
 """Does writing to the policy change what it does, in the way that was meant?"""
 
+import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from vlascope.analysis.folds import FOLDS
-from vlascope.studies.settings import Finite, Margin, Name
+from vlascope.studies.settings import IMPORT_PATH, Finite, Margin, Name
 from vlascope.taps.edits import Window
 from vlascope.taps.sites import Capture
 
 READ_OUT = "read_out"
+_OF_A_LABEL = ("erase", "slide", "patch")
+EDITS = ("add", "clamp", *_OF_A_LABEL)
 
 
 @dataclass(frozen=True)
@@ -56,8 +59,9 @@ class Target:
     """In place of `outcome`: the task that the policy should do instead."""
     decrease: bool = False
     """Aim to lower the outcome."""
-    edit: Literal["add", "clamp", "erase", "slide", "patch"] = "add"
-    """The [operation](steering.md#operations)."""
+    edit: str = "add"
+    """The [operation](steering.md#operations): `add`, `clamp`, `erase`, `slide`, `patch`, or
+    [your own](extending.md#an-edit) as `module:name`."""
     band: tuple[float, float] | None = None
     """For `clamp`: the read-out's lowest and highest value."""
     by: Finite | None = None
@@ -78,13 +82,14 @@ class Target:
 
     def __post_init__(self) -> None:
         rules = {
+            f"`edit` must be {', '.join(EDITS)}, or module:name": self.edit in EDITS or self.is_own,
             "give an outcome or a goal, and not both": (self.outcome is None) != (self.goal is None),
             "decrease needs an outcome": self.goal is None or not self.decrease,
             "give a window or feedback, and not both": not (self.window and self.feedback),
             "`band` goes with `edit: clamp`, and the reverse": (self.band is None) != (self.edit == "clamp"),
             "a band's low end comes first": self.band is None or self.band[0] <= self.band[1],
             "`by` goes with `edit: slide`, and the reverse": (self.by is None) != (self.edit == "slide"),
-            f"`edit: {self.edit}` needs a label, not a file": self.edit in ("add", "clamp") or not self.direction.file,
+            f"`edit: {self.edit}` needs a label, not a file": self.edit not in _OF_A_LABEL or not self.direction.file,
             "only `edit: add` can act `together`: the others change size from site to site": not self.together
             or self.edit == "add",
             "a dose of 0 is always run, so leave it out": 0 not in (self.doses or ()),
@@ -92,6 +97,10 @@ class Target:
         for rule, holds in rules.items():
             if not holds:
                 raise ValueError(rule)
+
+    @property
+    def is_own(self) -> bool:
+        return bool(re.fullmatch(IMPORT_PATH, self.edit))
 
     @property
     def swept_doses(self) -> tuple[float, ...]:

@@ -1,28 +1,37 @@
 """From a target's settings to its edit at a site, fitted on the `fit` episodes alone."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 
 from vlascope.analysis.folds import inner_folds
 from vlascope.analysis.manifold import spline_through
 from vlascope.analysis.ridge import nested_ridge
-from vlascope.errors import DataError, TooFewEpisodesError
+from vlascope.errors import ConfigError, DataError, TooFewEpisodesError
+from vlascope.functions import NamedFunction
 from vlascope.policies.policy import Policy
 from vlascope.studies.recorded import Recorded
 from vlascope.studies.steering.design import READ_OUT, Direction, Target
 from vlascope.taps.edits import Constant, Edit, Feedback, Operation, ReadOut, Schedule
-from vlascope.taps.operations import Add, Clamp, Erase, Patch, Slide
+from vlascope.taps.operations import Add, Clamp, Erase, Own, Patch, Slide
 from vlascope.taps.sites import Site
 
 _TAIL = 1 / 3  # a number's high and low ends
 
 
-def fit_edit(target: Target, site: Site, recorded: Recorded, policy: Policy, rows: int) -> tuple[Edit, ReadOut]:
+def fit_edit(
+    target: Target, site: Site, recorded: Recorded, policy: Policy, rows: int, own: NamedFunction | None
+) -> tuple[Edit, ReadOut]:
     """The edit at dose 1, and the read-out along its direction."""
     activations = recorded.activations(site)[recorded.fit.index]
     read_out = _read_out(target.direction, site, recorded.fit, activations, policy.device)
     operation: Operation = Add(read_out.weights)
-    if target.band:
+    if own:
+        operation = Own(own(read_out), own.code)
+        if not (dataclasses.is_dataclass(operation.operation) and hasattr(operation.operation, "change")):
+            raise ConfigError(f"{own.path} must give a dataclass with a `change` method (docs/extending.md).")
+    elif target.band:
         operation = Clamp(read_out, *target.band)
     elif target.by is not None:
         labels = recorded.fit[target.direction.label]

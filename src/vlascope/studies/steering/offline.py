@@ -13,6 +13,7 @@ from vlascope.engine.loading import batch_rows, load_subject, provenance
 from vlascope.engine.machine import Machine
 from vlascope.engine.trials import Subject
 from vlascope.errors import TooFewEpisodesError
+from vlascope.functions import NamedFunction
 from vlascope.policies.policy import Policy
 from vlascope.store.edits import save_edits
 from vlascope.store.episodes import EpisodeStore
@@ -37,6 +38,7 @@ def run_offline(
     design: Steering,
     episodes: Sequence[str],
     readings: Sequence[Reading],
+    own_edits: Mapping[str, NamedFunction],
     files: Mapping[str, str],  # noqa: ARG001 (the digests of direction files, for the job's key)
     store: EpisodeStore,
     machine: Machine,
@@ -44,20 +46,28 @@ def run_offline(
     """Writes a folder for each target. One that has too little to go on gets only the reason."""
     policy = load_subject(subject, machine.device, threads=machine.cores)
     recorded = Recorded(world, episodes, readings, policy.checkpoint.view, store)
+    rows = batch_rows(policy, machine, replays=True)
     for name, target in design.targets.items():
         (output / name).mkdir(parents=True)
         try:
-            _examine(output / name, name, target, design, recorded, policy, batch_rows(policy, machine, replays=True))
+            _examine(output / name, name, target, design, recorded, policy, rows, own_edits.get(target.edit))
         except TooFewEpisodesError as error:
             save_untestable(output / name, error)
     return {"origins": [provenance(subject, policy)]}
 
 
 def _examine(
-    folder: Path, name: str, target: Target, design: Steering, recorded: Recorded, policy: Policy, rows: int
+    folder: Path,
+    name: str,
+    target: Target,
+    design: Steering,
+    recorded: Recorded,
+    policy: Policy,
+    rows: int,
+    own: NamedFunction | None,
 ) -> None:
     sites = [site for capture in target.sites for site in capture.sites(policy.checkpoint.streams)]
-    fitted = {site: fit_edit(target, site, recorded, policy, rows) for site in sites}
+    fitted = {site: fit_edit(target, site, recorded, policy, rows, own) for site in sites}
     steps = recorded.steps[recorded.steps["task"].isin(target.tasks or ())]
     if target.window:
         steps = steps[steps["t"].between(target.window.start, target.window.stop - 1)]

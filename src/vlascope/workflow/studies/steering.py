@@ -9,7 +9,7 @@ from vlascope.policies.protocol import Prompt
 from vlascope.studies.steering.design import READ_OUT, Steering, Target
 from vlascope.taps.sites import Capture, check_editable, reaches_action
 from vlascope.workflow import paths
-from vlascope.workflow.fingerprints import path_digest
+from vlascope.workflow.fingerprints import path_digest, users_function
 from vlascope.workflow.jobs import Job, at
 from vlascope.workflow.studies.context import Context
 
@@ -31,6 +31,12 @@ class SteeringPlan:
             for each in design.targets.values()
         ]
         files = [file for target in design.targets.values() if (file := target.direction.file)]
+        where = f"experiments.{context.experiment.name}.studies.steering.targets"
+        own_edits = {
+            target.edit: users_function(target.edit, f"{where}.{name}.edit")
+            for name, target in design.targets.items()
+            if target.is_own
+        }
         offline = stage.actor.add_job(
             context.jobs,
             at(paths.SWEEP, experiment=context.experiment.name),
@@ -41,6 +47,7 @@ class SteeringPlan:
             design=dataclasses.replace(design, margin=0, random_arms=False),  # neither has a bearing on it
             episodes=[*map(setup.episode, trials)],
             readings=[reading for readings, _ in planned for reading in readings],
+            own_edits=own_edits,
             files={file: path_digest(Path(file).absolute(), paths.FILE_DIGESTS) for file in files},
             store=paths.STORE,
             machine=context.machine,
@@ -61,6 +68,7 @@ class SteeringPlan:
                 for name, target in design.targets.items()
                 if target.goal is not None
             },
+            own_edits=own_edits,
             offline=offline.output,
             random_arms=design.random_arms,
             store=paths.STORE,
