@@ -11,7 +11,6 @@ import dataclasses
 import itertools
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
@@ -55,10 +54,8 @@ def ours(bench: Bench, workers: Workers, trials: Sequence[Trial], store: Episode
         batches.append((began, time.perf_counter()))
         return response
 
-    with ThreadPoolExecutor(len(workers.physics)) as threads:  # every worker loads the scene
-        starts = [*threads.map(lambda worker: worker.call("start", 0, trials[0].key), workers.physics)]
-    frames = workers.draw(0, [starts[0].pose] * len(workers.painters), policy.checkpoint.view)
-    seen = {**starts[0].sensors, **{camera: shots[0] for camera, shots in frames.items()}}
+    workers.warm_up(trials[0].key, policy.checkpoint.view)
+    seen = workers.first_observation(trials[0].key, policy.checkpoint.view)
     policy.respond([Query(seen, trials[0].prompt)], shape=shape)  # compiles
     with mock.patch.object(Policy, "respond", noted):
         roll_out(bench.setup(WORLD), policy, shape, workers, trials, store, keep_frames=True)

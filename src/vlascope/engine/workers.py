@@ -102,6 +102,12 @@ class Workers:
         start = self.physics[0].call("start", 0, key)
         return {**start.sensors, **(start.frames or self.painters[0].call("render", key.task, start.pose, view))}
 
+    def warm_up(self, key: EpisodeKey, view: View) -> None:
+        """Has every worker load that episode's scene, which takes seconds."""
+        with ThreadPoolExecutor(len(self.physics)) as threads:
+            start, *_ = threads.map(lambda worker: worker.call("start", 0, key), self.physics)
+        self.draw(key.task, [start.pose] * len(self.painters), view)
+
     def draw(self, task: int, poses: Sequence[np.ndarray], view: View, upright: bool = False) -> dict[str, np.ndarray]:
         """By camera, as [pose, y, x, channel]."""
         with ThreadPoolExecutor(len(self.painters)) as threads:
