@@ -15,6 +15,8 @@ from vlascope.digests import digest
 from vlascope.engine.replay import recorded_queries
 from vlascope.errors import StoreError, TapError
 from vlascope.store.archives import save_archive
+from vlascope.taps.editing import edit_taps, landings_of
+from vlascope.taps.hooks import Hooks
 from vlascope.taps.operations import Redirect
 
 SITE = Site("backbone", 3, "action")
@@ -39,6 +41,30 @@ def test_an_edit_touches_only_its_own_tokens(mini):
     plain, pushed = (mini.capture(each, sites) for each in (QUERIES, edited(QUERIES, Edit(sites[1], Add(DIRECTION)))))
     np.testing.assert_array_equal(pushed[sites[0]], plain[sites[0]])
     assert np.abs(pushed[sites[1]] - plain[sites[1]]).max() > 0.1
+
+
+@pytest.mark.parametrize("numbers_at_once", [1, 1024, 2**20])
+def test_rows_that_are_edited_together_get_what_each_would_alone(monkeypatch, numbers_at_once):
+    monkeypatch.setattr("vlascope.taps.editing._NUMBERS_AT_ONCE", numbers_at_once)
+    rng = np.random.default_rng(0)
+    hidden = torch.tensor(rng.normal(1, 1, (9, 6, 128)), dtype=torch.bfloat16)
+    mask = torch.tensor(rng.permuted(np.arange(6) < rng.integers(3, 5, (9, 1)), axis=1))
+    operations = [Add(DIRECTION), Patch([TOKENS[:3].numpy()]), Clamp(ReadOut(OTHER), 9, 9)]
+    rows = [[Edit(SITE, operations[n], rng.normal()) for n in rng.integers(3, size=row % 3)] for row in range(9)]
+
+    def apply(rows):
+        taps = edit_taps([(edits, History()) for edits in rows])
+        return Hooks((), taps)("backbone", 3, "prefill", hidden, {"action": mask}), landings_of(taps, len(rows))
+
+    together, landings = apply(rows)
+    for row, edits in enumerate(rows):
+        expected = hidden[row].clone()
+        for edit, landing in zip(edits, landings[row], strict=True):
+            tokens = expected[mask[row]].float()
+            expected[mask[row]] = (tokens + edit.dose * edit.operation.change(tokens, 0)).bfloat16()
+            np.testing.assert_allclose(landing.after, expected[mask[row]].float().mean(dim=0), atol=1e-5)
+        assert torch.equal(together[row], expected)
+        assert digest(apply([[]] * row + [edits])[1][row]) == digest(landings[row])
 
 
 def test_what_is_lost_to_rounding_is_logged(mini):

@@ -137,7 +137,7 @@ class Own:
 
 def typical_size(change: "Tensor") -> "Tensor":
     """The root mean square, over tokens, of a change's length."""
-    return change.square().sum(dim=-1).mean().sqrt()
+    return change.square().sum(dim=-1).mean(dim=-1).sqrt()
 
 
 def _like(tokens: "Tensor", array: np.ndarray) -> "Tensor":
