@@ -12,7 +12,7 @@ import psutil
 import pytest
 import yaml
 from support import ROOT
-from support.snakemake import command, snakemake
+from support.snakemake import ALL_CORES, command, snakemake
 from support.tiny_openha import REPLY, write_openha
 
 from vlascope import EpisodeStore
@@ -66,7 +66,7 @@ def test_the_published_study_runs_end_to_end_on_the_stand_in(checkpoint, engine,
     experiment |= {"checkpoint": checkpoint, "tasks": [0, 9, 10, 11]}
     experiment["world"] |= {"engine": str(engine), "max_steps": STEPS}
     study |= {"episodes": 5, "layer": 1, "interventions": {"layer": 1, "episodes": 2, "steps": 2}}
-    snakemake(tmp_path, example)
+    snakemake(tmp_path, example, *ALL_CORES)
     assert not left_running(engine)
 
     store = EpisodeStore(tmp_path / "results/store")
@@ -122,6 +122,7 @@ def test_a_fault_is_an_error_and_no_failed_episode(checkpoint, engine, tmp_path,
         config(checkpoint, engine, 20, timeout=15 if fault == "hang" else 600),
         "--until",
         "rollout",
+        *ALL_CORES,
         check=False,
     )
     assert run.returncode
@@ -132,7 +133,9 @@ def test_a_fault_is_an_error_and_no_failed_episode(checkpoint, engine, tmp_path,
 
 def test_a_killed_job_leaves_no_engine_behind(checkpoint, engine, tmp_path):
     (engine / "fault").write_text("hang")
-    with subprocess.Popen(command(tmp_path, config(checkpoint, engine, 20), "--until", "rollout"), cwd=tmp_path) as run:
+    with subprocess.Popen(
+        command(tmp_path, config(checkpoint, engine, 20), "--until", "rollout", *ALL_CORES), cwd=tmp_path
+    ) as run:
         while not (engine / "struck").exists():
             assert run.poll() is None
             time.sleep(0.2)

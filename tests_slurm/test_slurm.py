@@ -5,7 +5,7 @@ import sys
 import time
 
 import yaml
-from support.snakemake import receipts, snakemake, tables
+from support.snakemake import ALL_CORES, receipts, snakemake, tables
 
 from vlascope import EpisodeStore
 from vlascope.cli.init import initialise
@@ -69,5 +69,5 @@ def test_a_cancelled_rollout_is_retried_and_resumed_and_gives_a_local_runs_table
     assert all(more > less for less, more in zip(first, second, strict=True))
 
     local.mkdir()
-    snakemake(local, CONFIG, *TARGETS)
+    snakemake(local, CONFIG, *TARGETS, *ALL_CORES)
     assert tables(clone) == tables(local) != {}

@@ -10,9 +10,13 @@ import yaml
 
 from support import ROOT
 
+ALL_CORES = "--cores", "all"
+
 
 def command(folder, config, *arguments):
+    """On one core unless asked: tests run side by side, and each core would start a simulator of its own."""
     (folder / "my config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    arguments += () if "--cores" in arguments else ("--cores", "1")
     return [sys.executable, "-m", "snakemake", *arguments, "-s", ROOT / "Snakefile", "--configfile", "my config.yaml"]
 
 

@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 from support import ROOT
 from support.planted import weighted
-from support.snakemake import command, snakemake, tables
+from support.snakemake import ALL_CORES, command, snakemake, tables
 
 import vlascope
 from vlascope import EpisodeStore
@@ -129,12 +129,12 @@ def test_after_kill_9_at_random_moments_the_tables_equal_an_uninterrupted_runs(t
     studies = {"ablation": {"episodes": 6, "conditions": ["original", "blank", "wrong"]}, "manifold": {"episodes": 20}}
     settings, target = config(tmp_path, studies, delay=0.05), "results/tables/verdicts.csv"
     (calm := tmp_path / "calm").mkdir()
-    snakemake(calm, settings, target)
+    snakemake(calm, settings, target, *ALL_CORES)
 
     rng, stored = np.random.default_rng(0), []
     # Each kill comes a random time after the run has got so far, whatever the speed of the machine.
     for sign in ("store/episodes/*/*.npz", "store/blocks/*.json", "activations/.attempts/*", "logs/analyse/*"):
-        with subprocess.Popen(command(tmp_path, settings, target), stderr=subprocess.DEVNULL) as run:
+        with subprocess.Popen(command(tmp_path, settings, target, *ALL_CORES), stderr=subprocess.DEVNULL) as run:
             while run.poll() is None and not any(tmp_path.glob(f"results/{sign}")):
                 time.sleep(0.01)
             time.sleep(rng.uniform(0, 0.5))
@@ -145,7 +145,7 @@ def test_after_kill_9_at_random_moments_the_tables_equal_an_uninterrupted_runs(t
                     process.kill()
         stored.append({episode: STORE.path(episode).stat().st_mtime_ns for episode in STORE.ids()})
         snakemake(tmp_path, settings, "--unlock")
-    snakemake(tmp_path, settings, target)
+    snakemake(tmp_path, settings, target, *ALL_CORES)
 
     assert 0 < len(stored[0]) < len(STORE.ids()) == 96
     assert all(

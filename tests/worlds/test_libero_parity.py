@@ -1,6 +1,7 @@
 """Against stock LIBERO in the same run, since trajectories differ between machines."""
 
 import itertools
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -69,11 +70,17 @@ def test_states_and_sensors_equal_stock_over_a_whole_expert_episode(simulator, t
 def test_frames_equal_stock_over_a_whole_episode_in_which_the_burner_lights(simulator):
     key = EpisodeKey(7, 0)
     episode, stock_step = simulator.start(key), stock_episode("libero_goal", key, cameras=True)
-    seen = [(episode.step(action), stock_step(action)[0]) for action in EXPERTS[7](Arm(episode.scene))]
+    played = [(action, episode.step(action)) for action in EXPERTS[7](Arm(episode.scene))]
+    lit, seen = next(step for step, (_, moment) in enumerate(played) if moment.goals[7] == 1), []
+    for step, (action, moment) in enumerate(played):
+        if step % 12 == 0 or lit - 1 <= step < lit + 3:
+            seen.append((moment, stock_step(action)[0]))
+        else:  # a frame takes a fifth of a second
+            with mock.patch.object(stock_step.env.sim, "render", return_value=np.zeros((256, 256, 3), np.uint8)):
+                stock_step(action)
     close(stock_step)
-    lit = next(step for step, (moment, _) in enumerate(seen) if moment.goals[7] == 1)
     simulator.start(EpisodeKey(2, 5))  # moves the fixtures: a pose must be enough by itself
-    for moment, observation in [*seen[::12], *seen[lit - 1 : lit + 3]]:
+    for moment, observation in seen:
         for camera, frame in simulator.render(7, moment.pose, VIEW).items():
             np.testing.assert_array_equal(frame, observation[camera], err_msg=camera)
 
