@@ -46,29 +46,32 @@ def fit_l1(
     scale = torch.where(deviation > 1e-6 * mean.abs(), 1 / deviation, 0).nan_to_num(0)
     seen = (seen - mean) * scale
     # Steps are taken where the features are white, or Adam would crawl along their weak directions.
-    covariance = (seen.T @ seen).double() / len(seen) + max(ridge.penalty, 1e-3) * torch.eye(len(mean), device=device)
-    whiten = torch.linalg.inv(torch.linalg.cholesky(covariance)).T.float()
-    start = (tensor(ridge.weights) * deviation[:, None] / spread).expand(-1, len(loss_weights))
+    identity = torch.eye(len(mean), device=device)
+    covariance = (seen.T @ seen).double() / len(seen) + max(ridge.penalty, 1e-3) * identity
+    whiten = torch.linalg.solve_triangular(torch.linalg.cholesky(covariance), identity.double(), upper=False).float()
+    # [λ, feature]: with a column for each λ, the gradient's products take five times as long.
+    start = (tensor(ridge.weights.T) * deviation / spread).expand(len(loss_weights), -1)
     change = torch.zeros_like(start, requires_grad=True)
-    bias = torch.zeros(len(loss_weights), device=device, requires_grad=True)
+    bias = torch.zeros(len(loss_weights), 1, device=device, requires_grad=True)
     optimiser, lambdas = torch.optim.Adam([change, bias]), tensor(np.array(loss_weights))
+
+    def read(weights: torch.Tensor, frames: np.ndarray) -> torch.Tensor:
+        return weights * scale @ (tensor(frames) - mean).T
+
     for step in range(STEPS):
         optimiser.param_groups[0]["lr"] = 0.2 / max(len(mean), 25) ** 0.5 * (1 - step / STEPS) ** 2
         rows = rng.integers(len(label), size=BATCH) if len(label) > BATCH else slice(None)
-        weights = start + whiten @ change
-        own = (tensor(activations[rows]) - mean) * scale @ weights
+        weights = start + change @ whiten
+        own = read(weights, activations[rows])
+        loss = (own + bias - tensor((label[rows] - label.mean()) / spread)).abs().mean(dim=1)
         # The penalty that ridge's would be, were its errors Laplace and not Gaussian.
-        loss = (own + bias - tensor((label[rows, None] - label.mean()) / spread)).abs().mean(dim=0)
-        loss = loss + ridge.penalty / (2 * residual) * weights.square().sum(dim=0)
+        loss = loss + ridge.penalty / (2 * residual) * weights.square().sum(dim=1)
         if swap:
-            gap, swapped = (
-                tensor(swap.gap[rows, None] / spread),
-                (tensor(swap.activations[rows]) - mean) * scale @ weights,
-            )
-            loss = loss + lambdas * (gap.abs() - gap.sign() * (swapped - own)).relu().mean(dim=0)
+            gap, swapped = tensor(swap.gap[rows] / spread), read(weights, swap.activations[rows])
+            loss = loss + lambdas * (gap.abs() - gap.sign() * (swapped - own)).relu().mean(dim=1)
         optimiser.zero_grad()
         loss.sum().backward()
         optimiser.step()
-    raw = ((start + whiten @ change) * scale[:, None]).detach().cpu().double().numpy() * spread
-    offsets = bias.detach().cpu().numpy() * spread + label.mean() - mean.cpu().numpy() @ raw
-    return [ReadOut(weights, float(offset)) for weights, offset in zip(raw.T, offsets, strict=True)]
+    raw = ((start + change @ whiten) * scale).detach().cpu().double().numpy() * spread
+    offsets = bias.detach().cpu().numpy()[:, 0] * spread + label.mean() - raw @ mean.cpu().numpy()
+    return [ReadOut(weights, float(offset)) for weights, offset in zip(raw, offsets, strict=True)]
