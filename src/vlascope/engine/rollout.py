@@ -46,8 +46,10 @@ def run_missing(
     episodes = {trial: setup.episode(trial) for trial in trials}
     missing = {episode: trial for trial, episode in episodes.items() if episode not in store}
     if missing:
-        with Workers(setup.world, machine) as workers:
-            policy = _load_beside(workers, setup, next(iter(missing.values())), machine)
+        with Workers(setup.world, machine) as workers, ThreadPoolExecutor(1) as meanwhile:
+            warming = meanwhile.submit(workers.warm_up, next(iter(missing.values())).key, setup.subject.checkpoint.view)
+            policy = load_subject(setup.subject, machine.device, threads=max(1, machine.cores // 2))
+            warming.result()
             shape = _batch_shape(policy, machine, episodes, store)
             roll_out(setup, policy, shape, workers, missing.values(), store, keep_frames)
     # Reading every record back also finds one that an earlier job left damaged.
@@ -112,17 +114,6 @@ def roll_out(
             batcher.fail(error)
             workers.stop()  # frees the rows that are waiting for a simulator
             raise
-
-
-def _load_beside(workers: Workers, setup: Setup, first: Trial, machine: Machine) -> Policy:
-    """The workers load their first scene meanwhile. Not so a game engine, to which every start costs as much."""
-    with ThreadPoolExecutor(1) as thread:
-        keys = [] if isinstance(setup.world, ExternalWorld) else [first.key]
-        warming = [thread.submit(workers.warm_up, key, setup.subject.checkpoint.view) for key in keys]
-        policy = load_subject(setup.subject, machine.device, threads=max(1, machine.cores // 2))
-    for each in warming:
-        each.result()
-    return policy
 
 
 def _batch_shape(policy: Policy, machine: Machine, episodes: Mapping[Trial, str], store: EpisodeStore) -> BatchShape:

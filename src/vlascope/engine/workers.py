@@ -78,6 +78,7 @@ class Workers:
     """One worker a core. With a graphics card a few of them draw for all; in software each does both jobs."""
 
     def __init__(self, world: World, machine: Machine) -> None:
+        self._external = isinstance(world, ExternalWorld)
         self._all = [Worker(world, machine) for _ in range(machine.cores)]
 
     def __enter__(self) -> Self:
@@ -104,6 +105,8 @@ class Workers:
 
     def warm_up(self, key: EpisodeKey, view: View) -> None:
         """Has every worker load that episode's scene, which takes seconds."""
+        if self._external:  # a game engine builds its world afresh at every start
+            return
         with ThreadPoolExecutor(len(self.physics)) as threads:
             start, *_ = threads.map(lambda worker: worker.call("start", 0, key), self.physics)
         self.draw(key.task, [start.pose] * len(self.painters), view)
