@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 from PIL import Image
 
+from vlascope.digests import digest
 from vlascope.worlds.libero.stock import mujoco
 
 CELL = 0.012  # metres; vertices that share a cell merge
@@ -17,8 +18,9 @@ TEXTURE_SIDE = 512
 
 def compile_draft(xml: str) -> Any:
     root, shrunk = ElementTree.fromstring(xml), {}
-    for number, texture in enumerate(root.iterfind(".//texture[@type='2d'][@file]")):
-        shrunk[name := f"draft{number}.png"] = _shrunk(texture.attrib["file"])
+    for texture in root.iterfind(".//texture[@type='2d'][@file]"):
+        file = texture.attrib["file"]
+        shrunk[name := f"{digest(file)}.png"] = _shrunk(file)  # MuJoCo may keep an asset by its name, across scenes
         texture.set("file", name)
     model = mujoco.MjModel.from_xml_string(ElementTree.tostring(root, encoding="unicode"), shrunk)
     model.vis.quality.offsamples = 0
