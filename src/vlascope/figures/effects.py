@@ -47,7 +47,7 @@ def draw_sweep(axes: Axes, sweep: pd.DataFrame, legend: bool = True) -> None:
     )
     if legend:
         axes.legend(handlelength=1.4, borderpad=0, labelspacing=0.2, loc="best")
-    axes.set(xlabel=f"Dose ({sweep['episodes'].max()} episodes)", ylabel="Effect")
+    axes.set(xlabel=f"Dose ({style.episodes_behind(sweep)})", ylabel="Effect")
 
 
 def draw_effects(axes: Axes, effects: pd.DataFrame, places: dict[str, int]) -> None:

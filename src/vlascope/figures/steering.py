@@ -54,7 +54,7 @@ def _target(band: Any, name: str, tables: dict[str, pd.DataFrame], verdicts: lis
         (offline, closed), (tables["offline"], tables["closed_loop"]), ("Offline", "Closed loop"), verdicts, strict=True
     ):
         draw_effects(axes, rows, places)
-        axes.set(title=f"{title}:\n{verdict}", xlabel=f"Effect ({rows['episodes'].max()} episodes)")
+        axes.set(title=f"{title}:\n{verdict}", xlabel=f"Effect ({style.episodes_behind(rows)})")
     _success(success, tables["closed_loop"], places)
     for axes in (offline, closed, success):
         name_arms(axes, places, labelled=axes is offline)

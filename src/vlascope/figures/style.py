@@ -85,6 +85,11 @@ def verdict_note(verdicts: pd.DataFrame) -> str:
     return " ".join(map(sentence, verdicts.itertuples()))
 
 
+def episodes_behind(table: pd.DataFrame) -> str:
+    count = table["episodes"].max()
+    return f"{count} episode{'' if count == 1 else 's'}"
+
+
 def error_bars(estimates: Any, table: pd.DataFrame) -> np.ndarray:
     return np.clip([estimates - table["ci_low"], table["ci_high"] - estimates], 0, None)
 
