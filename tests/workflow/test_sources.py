@@ -15,6 +15,7 @@ from support.hub import hub
 from support.snakemake import snakemake
 
 from vlascope import EpisodeKey, EpisodeStore, Results
+from vlascope.errors import StoreError
 from vlascope.policies.sources import BUNDLED
 
 TOY = {"name": "support.toy:Toy"}
@@ -139,3 +140,6 @@ def test_activations_from_elsewhere_enter_at_the_probe_and_are_known_by_content(
         assert verdicts(tmp_path)["mine", "stage is decodable"] == verdict
     assert pd.read_csv(tmp_path / "results/tables/mine/manifold/centroids.csv")["state"].tolist() == [7, 2, 5]
     xr.testing.assert_equal(Results(tmp_path / "results").activations("mine", "manifold"), dataset)
+    dataset.isel(layer=[0]).to_zarr(tmp_path / "mine.zarr", mode="w", zarr_format=2)
+    with pytest.raises(StoreError, match="has changed since"):
+        Results(tmp_path / "results").activations("mine", "manifold")

@@ -14,6 +14,8 @@ from vlascope.store.activations import open_activations
 from vlascope.store.episodes import EpisodeStore
 from vlascope.store.receipts import receipt_path
 from vlascope.store.tables import read_table
+from vlascope.workflow import paths
+from vlascope.workflow.fingerprints import path_digest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,11 +46,13 @@ class Results:
             raise StoreError(f"{experiment}/{figure} lists no activations. If its study reads any, run `snakemake`.")
         wanted = {"policy": policy or readings[0]["policy"], **site}
         chosen = [each for each in readings if all(each.get(axis) == value for axis, value in wanted.items())]
-        if len(paths := {each["path"] for each in chosen}) != 1:
-            problem = f"{len(paths)} datasets behind {experiment}/{figure} match. Choose one of:"
+        if len(found := {each["path"] for each in chosen}) != 1:
+            problem = f"{len(found)} datasets behind {experiment}/{figure} match. Choose one of:"
             raise StoreError("\n  ".join([problem, *sorted({*map(_describe, chosen or readings)})]))
-        path = Path(paths.pop())  # ours starts at results/, which may have been moved, and a user's own at the root
-        dataset = open_activations(path if path.is_absolute() else self.folder.joinpath(*path.parts[1:]))
+        path = Path(found.pop())  # only a user's own is absolute
+        if path.is_absolute() and path_digest(path, self._inside(paths.FILE_DIGESTS)) != chosen[0]["content"]:
+            raise StoreError(f"{path} is gone or has changed since {experiment}/{figure} was made. Run `snakemake`.")
+        dataset = open_activations(path if path.is_absolute() else self._inside(path))
         layers = {layer for each in chosen for layer in each["layers"] or ()}
         return dataset.sel(layer=sorted(layers)) if layers else dataset
 
@@ -64,6 +68,10 @@ class Results:
             )
             drawn.draw_without_rendering()  # ticks take their style when they are first drawn
         return drawn
+
+    def _inside(self, path: Path) -> Path:
+        """The workflow's paths start at results/, which may have been moved."""
+        return self.folder.joinpath(*path.parts[1:])
 
     def _tables(self, experiment: str, figure: str) -> Path:
         made = {(path.parent.name, path.name): path for path in sorted(self.folder.glob("tables/*/*/"))}

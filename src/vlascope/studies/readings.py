@@ -20,7 +20,7 @@ class Reading:
 
     def described(self) -> dict[str, Any]:
         """For a receipt."""
-        return {"policy": self.policy, "path": str(self.path), **asdict(self.capture)}
+        return {"policy": self.policy, "path": str(self.path), "content": self.content, **asdict(self.capture)}
 
     def site(self, layer: int) -> Site:
         return Site(self.capture.stream, int(layer), self.capture.tokens, self.capture.phase)
