@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 
-def digest(*values: Any) -> str:
-    """Twenty hex digits for JSON values, paths, arrays and dataclasses. Fields with `compare=False` do not count."""
-    text = json.dumps(values, sort_keys=True, default=plain)
+def digest(*values: Any, all_fields: bool = False) -> str:
+    """Twenty hex digits for JSON values, paths, arrays and dataclasses. `all_fields` counts `compare=False` too."""
+    text = json.dumps(values, sort_keys=True, default=lambda value: _plain(value, all_fields))
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
@@ -20,7 +20,7 @@ def seed_from(*values: Any) -> int:
     return int(digest(*values)[:8], 16)
 
 
-def plain(value: Any) -> Any:
+def _plain(value: Any, all_fields: bool) -> Any:
     """For the `default` of `json.dumps`."""
     if isinstance(value, PurePath):
         return value.as_posix()
@@ -28,5 +28,5 @@ def plain(value: Any) -> Any:
         return [value.shape, value.dtype.name, hashlib.sha256(value.tobytes()).hexdigest()]
     if isinstance(value, np.generic):
         return value.item()
-    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.compare}
-    return {type(value).__name__: fields}
+    names = [field.name for field in dataclasses.fields(value) if field.compare or all_fields]
+    return {type(value).__name__: {name: getattr(value, name) for name in names}}

@@ -13,6 +13,7 @@ import vlascope
 from vlascope import Add, Clamp, Edit, Erase, Feedback, History, Measure, Patch, ReadOut, Site, Slide, Window
 from vlascope.digests import digest
 from vlascope.engine.replay import recorded_queries
+from vlascope.engine.trials import Setup, Subject
 from vlascope.errors import StoreError, TapError
 from vlascope.store.archives import save_archive
 from vlascope.taps.editing import edit_taps, landings_of
@@ -172,6 +173,52 @@ def test_an_operation_of_ones_own_acts_and_is_saved_or_refused(tmp_path, mini):
     assert not mini.capture(edited(QUERIES, *vlascope.load_edits(tmp_path / "mine")), [SITE])[SITE].any()
     with pytest.raises(StoreError, match="holds a Tensor"):
         vlascope.save_edits(tmp_path / "mine", [Edit(SITE, Silence(torch.ones(1)))])
+
+
+@dataclasses.dataclass(frozen=True)
+class Centre:
+    def change(self, tokens, _step):
+        tokens -= tokens.mean(dim=0)
+        return tokens
+
+
+def test_an_operation_that_overwrites_its_tokens_does_nothing_at_a_zero_dose(mini):
+    captured = mini.capture(edited(QUERIES, Edit(SITE, Centre(), dose=0)), [SITE])[SITE]
+    np.testing.assert_array_equal(captured, mini.capture(QUERIES, [SITE])[SITE])
+
+
+@dataclasses.dataclass
+class Scaled:
+    vector: np.ndarray = dataclasses.field(compare=False)
+    by: float = 1
+    size: float = dataclasses.field(init=False)
+
+    def __post_init__(self):
+        self.vector *= self.by / np.linalg.norm(self.vector)
+        self.size = len(self.vector)
+
+    def change(self, tokens, _step):
+        return tokens.new_tensor(self.vector)
+
+
+def test_an_operation_is_saved_only_if_it_would_load_as_the_same_one(tmp_path):
+    @dataclasses.dataclass(frozen=True)
+    class Local(Silence): ...
+
+    vlascope.save_edits(tmp_path / "mine", [Edit(SITE, Scaled(DIRECTION.copy()))])
+    for operation, problem in [(Scaled(OTHER.copy(), by=-1), "__post_init__"), (Local(), "top level")]:
+        with pytest.raises(StoreError, match=problem):
+            vlascope.save_edits(tmp_path / "mine", [Edit(SITE, operation)])
+    (kept,) = vlascope.load_edits(tmp_path / "mine")
+    np.testing.assert_allclose(kept.operation.vector, DIRECTION / np.linalg.norm(DIRECTION))
+
+
+def test_operations_that_compare_equal_still_get_their_own_episodes(mini):
+    edits = [Edit(SITE, Scaled(each.copy()), dose=5) for each in (DIRECTION, OTHER)]
+    assert edits[0].operation == edits[1].operation
+    trials = [dataclasses.replace(trials_for(Toy, [0], [4])[0], edits=(edit,)) for edit in edits]
+    setup = Setup(Subject(mini.checkpoint, "", "", "float32", None), Toy(), "")
+    assert setup.episode(trials[0]) != setup.episode(trials[1])
 
 
 def test_a_file_of_edits_can_build_nothing_else(tmp_path):

@@ -40,4 +40,4 @@ class Setup:
 
     def episode(self, trial: Trial) -> str:
         """The name under which the store keeps this trial."""
-        return digest(self, trial)
+        return digest(self, digest(trial, all_fields=True))  # a user's edit may keep its arrays out of `==`

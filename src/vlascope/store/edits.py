@@ -1,5 +1,6 @@
 """Edits on disk: a NumPy archive whose header describes them. Loading one runs and imports nothing of the file's."""
 
+import copy
 import dataclasses
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,29 @@ from vlascope.worlds.protocol import Measure
 
 
 def save_edits(path: str | Path, edits: Sequence[Edit]) -> None:
+    check_storable(edits)
+    save_archive(Path(path), *_describe(edits))
+
+
+def load_edits(path: str | Path) -> tuple[Edit, ...]:
+    header, arrays = load_archive(Path(path), remedy="Save the edits again.")
+    if "edits" not in header:
+        raise StoreError(f"{path} holds no edits.")
+    return _build(header, arrays, str(path))
+
+
+def check_storable(edits: Sequence[Edit]) -> None:
+    """Loading calls each class with its fields, and that must give the same edit, up to rounding."""
+    header, arrays = _describe(edits)
+    header_again, arrays_again = _describe(_build(header, copy.deepcopy(arrays), "An edit"))
+    if header != header_again or not all(map(_alike, arrays.values(), arrays_again.values())):
+        raise StoreError(
+            "An edit would load as a different one, since its class changes its fields each time that it is built. "
+            "Move that from `__post_init__` to a function that makes the edit."
+        )
+
+
+def _describe(edits: Sequence[Edit]) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     arrays: dict[str, np.ndarray] = {}
 
     def describe(value: Any) -> Any:
@@ -24,20 +48,21 @@ def save_edits(path: str | Path, edits: Sequence[Edit]) -> None:
             arrays[name := f"array{len(arrays)}"] = value
             return {"array": name}
         if dataclasses.is_dataclass(value):
+            kind = type(value)
+            if kind.__qualname__ != kind.__name__:
+                raise StoreError(f"{kind.__qualname__} could not be loaded. Define it at the top level of its module.")
             fields = {field.name: describe(getattr(value, field.name)) for field in dataclasses.fields(value)}
-            return {"module": type(value).__module__, "class": type(value).__name__, "fields": fields}
+            return {"module": kind.__module__, "class": kind.__name__, "fields": fields}
         if isinstance(value, list | tuple):
             return [*map(describe, value)]
         if not isinstance(value, np.generic | int | float | str | None):
             raise StoreError(f"An edit holds a {type(value).__name__}. Use numbers, text, tuples and NumPy arrays.")
         return value.item() if isinstance(value, np.generic) else value
 
-    save_archive(Path(path), {"edits": describe([*edits])}, arrays)
+    return {"edits": describe([*edits])}, arrays
 
 
-def load_edits(path: str | Path) -> tuple[Edit, ...]:
-    header, arrays = load_archive(Path(path), remedy="Save the edits again.")
-
+def _build(header: dict[str, Any], arrays: dict[str, np.ndarray], source: str) -> tuple[Edit, ...]:
     def build(value: Any) -> Any:
         if isinstance(value, list):
             return tuple(map(build, value))
@@ -48,9 +73,16 @@ def load_edits(path: str | Path) -> tuple[Edit, ...]:
         kind: Any = getattr(sys.modules.get(value["module"]), value["class"], None)
         is_part = kind in (Edit, Site, ReadOut, Measure) or hasattr(kind, "change") or hasattr(kind, "strength")
         if not (is_part and hasattr(kind, "__dataclass_fields__")):
-            raise StoreError(f"{path} uses {value['module']}.{value['class']}. If that is your edit, import it first.")
-        return kind(**{name: build(field) for name, field in value["fields"].items()})
+            raise StoreError(
+                f"{source} uses {value['module']}.{value['class']}. If that is your edit, import it first."
+            )
+        derived = {field.name for field in dataclasses.fields(kind) if not field.init}
+        return kind(**{name: build(field) for name, field in value["fields"].items() if name not in derived})
 
-    if "edits" not in header:
-        raise StoreError(f"{path} holds no edits.")
     return build(header["edits"])
+
+
+def _alike(one: np.ndarray, other: np.ndarray) -> bool:
+    if one.shape == other.shape and one.dtype.kind == other.dtype.kind == "f":
+        return np.allclose(one, other, atol=0, equal_nan=True)
+    return np.array_equal(one, other)

@@ -61,8 +61,9 @@ class EditTap:
             torch.from_numpy(each).to(hidden.device, non_blocking=True) for each in (*places, factors.astype("f4"))
         )
         tokens = hidden[row, token].float()
+        copies = tokens[:real].clone()  # a user's operation may write to its own
         changes = [
-            edit.operation.change(own, edit.step).expand_as(own) for edit, own in zip(edits, tokens, strict=False)
+            edit.operation.change(own, edit.step).expand_as(own) for edit, own in zip(edits, copies, strict=True)
         ]
         change = factor[..., None] * torch.stack(changes + changes[:1] * len(padding))
         rounded = (tokens + change).to(hidden.dtype)

@@ -11,6 +11,7 @@ from vlascope.analysis.ridge import nested_ridge
 from vlascope.errors import ConfigError, DataError, TooFewEpisodesError
 from vlascope.functions import NamedFunction
 from vlascope.policies.policy import Policy
+from vlascope.store.edits import check_storable
 from vlascope.studies.recorded import Recorded
 from vlascope.studies.steering.design import READ_OUT, Direction, Target
 from vlascope.taps.edits import Constant, Edit, Feedback, Operation, ReadOut, Schedule
@@ -31,6 +32,7 @@ def fit_edit(
         operation = Own(own(read_out), own.code)
         if not (dataclasses.is_dataclass(operation.operation) and hasattr(operation.operation, "change")):
             raise ConfigError(f"{own.path} must give a dataclass with a `change` method (docs/extending.md).")
+        check_storable([Edit(site, operation)])  # the closed loop loads it, which is only after the sweep
     elif target.band:
         operation = Clamp(read_out, *target.band)
     elif target.by is not None:
