@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from unittest import mock
 
 import numpy as np
 
@@ -82,7 +83,10 @@ class Erase:
     def fit(cls, activations: np.ndarray, concept: np.ndarray) -> "Erase":
         """From [step, hidden] activations and a number, or a class, for each step."""
         import torch
-        from concept_erasure import LeaceEraser
+
+        # PyTorch 2.16 has no TorchScript, with which the library decorates two functions that LEACE never calls.
+        with mock.patch.object(torch.jit, "script", lambda function: function, create=True):
+            from concept_erasure import LeaceEraser
 
         concept = np.asarray(concept)
         columns = concept[:, None] if concept.dtype.kind == "f" else concept[:, None] == np.unique(concept)
