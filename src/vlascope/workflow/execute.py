@@ -43,7 +43,15 @@ def load(job: Job) -> None:
     pkgutil.resolve_name(job.function)
     gc.freeze()
     gc.enable()
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    """Triton's native code would then list its uncollected objects as leaks. Python's own errors still get out."""
+    gc.freeze()
+    sys.stderr.flush()
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def execute(job: Job) -> None:
