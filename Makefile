@@ -15,8 +15,7 @@ env: $(VENV)/installed
 	@sh scripts/install-opengl.sh
 
 $(VENV)/installed: pyproject.toml envs/main/requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "vlascope needs Python 3.11 or later: make PYTHON=python3.11")'
-	$(PYTHON) -m venv $(VENV)
+	sh envs/new-environment.sh $(VENV) 3.13
 	sh envs/main/install.sh $(BIN)/python
 	touch $@
 
@@ -33,9 +32,10 @@ test: env
 
 # The wheel, in an environment of its own.
 $(WHEEL)/installed: pyproject.toml envs/main/requirements.txt
-	$(PYTHON) -m venv $(WHEEL)
+	sh envs/new-environment.sh $(WHEEL) 3.13
 	$(WHEEL)/bin/python -m pip wheel --quiet --no-deps --wheel-dir $(WHEEL)/built .
-	$(WHEEL)/bin/python -m pip install --quiet --constraint envs/main/requirements.txt "$$(echo $(WHEEL)/built/*.whl)[all]"
+	sh envs/uv.sh pip install --quiet --python $(WHEEL) --constraint envs/main/requirements.txt \
+		"$$(echo $(WHEEL)/built/*.whl)[all]"
 	touch $@
 
 test-wheel: env $(WHEEL)/installed
@@ -61,6 +61,6 @@ bench: env $(if $(filter pi05,$(NAME)),$(LEROBOT)/libero-installed)
 
 # Only this benchmark needs LeRobot and LIBERO in one process.
 $(LEROBOT)/libero-installed: $(LEROBOT)/installed
-	$(LEROBOT)/bin/python -m pip install --quiet --constraint envs/lerobot/requirements.txt \
+	sh envs/uv.sh pip install --quiet --python $(LEROBOT) --constraint envs/lerobot/requirements.txt \
 		$$(grep -iE '^(hf.libero|libero|mujoco)' envs/main/requirements.txt)
 	touch $@

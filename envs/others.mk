@@ -1,4 +1,3 @@
-PYTHON ?= python3
 LEROBOT := envs/lerobot/.venv
 MINESTUDIO := envs/minestudio/.venv
 
@@ -7,13 +6,13 @@ MINESTUDIO := envs/minestudio/.venv
 env-lerobot: $(LEROBOT)/installed
 
 $(LEROBOT)/installed: $(wildcard pyproject.toml) envs/lerobot/requirements.txt
-	sh envs/new-python312.sh $(LEROBOT)
+	sh envs/new-environment.sh $(LEROBOT) 3.13
 	sh envs/lerobot/install.sh $(LEROBOT)/bin/python
 	touch $@
 
 env-minestudio: $(MINESTUDIO)/installed
 
-$(MINESTUDIO)/installed: $(wildcard pyproject.toml) envs/minestudio/requirements.txt envs/minestudio/no-deps.txt
-	$(PYTHON) -m venv $(MINESTUDIO)
+$(MINESTUDIO)/installed: envs/minestudio/requirements.txt envs/minestudio/no-deps.txt
+	sh envs/new-environment.sh $(MINESTUDIO) 3.12
 	sh envs/minestudio/install.sh $(MINESTUDIO)/bin/python
 	touch $@

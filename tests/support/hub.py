@@ -19,7 +19,8 @@ def hub(repositories, home, gated=()):
             is_listing, name, file = match.groups() if match else (None, None, None)
             if name not in repositories:
                 return self.answer(404, b"", {"X-Error-Code": "RepoNotFound"})
-            files = {path.name: path.read_bytes() for path in sorted(repositories[name].iterdir())}
+            paths = sorted(path for path in repositories[name].rglob("*") if path.is_file())
+            files = {str(path.relative_to(repositories[name])): path.read_bytes() for path in paths}
             commit = hashlib.sha1(b"".join(files.values())).hexdigest()
             if is_listing:
                 listing = {"id": name, "sha": commit, "siblings": [{"rfilename": each} for each in files]}

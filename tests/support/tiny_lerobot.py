@@ -7,7 +7,6 @@ for the environment's Python, so that a job meets the same patch; `make FOLDER` 
 import runpy
 import sys
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import torch
@@ -59,6 +58,7 @@ def describe_policy(kind, folder, **settings):
     else:
         tiny.gemma_tokenizer().save_pretrained(tokenizer := folder.with_name(f"{folder.name}-tokenizer"))
         sizes = {"image_resolution": (56, 56), "num_inference_steps": 3, "tokenizer_max_length": 40}
+        sizes["text_tokenizer_name"] = str(tokenizer)
     config = factory.make_policy_config(
         kind,
         input_features=features | {"observation.state": PolicyFeature(FeatureType.STATE, (8,))},
@@ -78,12 +78,7 @@ def describe_policy(kind, folder, **settings):
         "observation.state": moments([0, 0, 1, 3.1, 0, 0, 0.02, -0.02], 0.3),
         "action": moments([0.05] * 7, 0.2),
     }
-    with mock.patch("transformers.AutoTokenizer.from_pretrained"):  # the pi pipelines name the gated tokenizer
-        pipelines = factory.make_pre_post_processors(config, dataset_stats=statistics)
-    for step in pipelines[0].steps:
-        if hasattr(step, "tokenizer_name"):
-            step.tokenizer_name = str(tokenizer)
-    for pipeline in pipelines:
+    for pipeline in factory.make_pre_post_processors(config, dataset_stats=statistics):
         pipeline.save_pretrained(folder)
     return config
 

@@ -41,17 +41,19 @@ def test_every_example_has_a_dry_run_offline(tmp_path, example):
 def test_a_hub_name_is_resolved_once_downloaded_by_a_rule_and_then_needs_no_network(tmp_path):
     remote = tiny.openvla(tmp_path / "remote")
     (remote / "modeling_prismatic.py").write_text("raise SystemExit")
+    shutil.copytree(remote, remote / "tokenizer", ignore=lambda _, names: set(names) - {"tokenizer.json"})
     world = {"name": "libero", "max_steps": 3}
     config = only(checkpoint="lab/vla", world=world, tasks=[0], studies={"ablation": {"episodes": 1}})
     with hub({"lab/vla": remote}, tmp_path / "cache") as (environment, fetched):
         snakemake(tmp_path, config, "-n", **environment)
-        assert "config.json" in fetched
+        assert {"config.json", "tokenizer/tokenizer.json"} <= set(fetched)
         assert not [file for file in fetched if file.endswith(".safetensors")]
         snakemake(tmp_path, config, "--until", "download", **environment)
         assert "modeling_prismatic.py" not in fetched
         (remote / "README.md").write_text("A later commit")
         assert "rule download" not in snakemake(tmp_path, config, "-n", **environment).stdout
-    snakemake(tmp_path, config, "results/tables/ablation.csv", **environment, HF_HUB_OFFLINE="1")
+    run = snakemake(tmp_path, config, "results/tables/ablation.csv", **environment, HF_HUB_OFFLINE="1")
+    assert "leaked" not in run.stdout
 
     (lock,) = tmp_path.glob("results/store/revisions/*.json")
     store = EpisodeStore(tmp_path / "results/store")

@@ -100,7 +100,7 @@ def test_in_bfloat16_each_tensor_has_the_type_that_lerobot_gives_it(policy, fold
         config.load_vlm_weights = True
         kind.from_pretrained(policy.checkpoint.source.folder, config=config).save_pretrained(folder)
     else:
-        config.dtype = "bfloat16"
+        config.dtype = torch.bfloat16
     expected = {name: tensor.dtype for name, tensor in kind.from_pretrained(folder, config=config).state_dict().items()}
     halved = vlascope.load_policy(folder, dtype="bfloat16")
     assert {name: tensor.dtype for name, tensor in halved.adapter.policy.state_dict().items()} == expected
@@ -138,6 +138,26 @@ def test_a_base_model_without_statistics_must_borrow_them(policy, folder):
         vlascope.load_policy(folder)
     borrowing = vlascope.load_policy(folder, processors=policy.checkpoint.spec.name)
     np.testing.assert_array_equal(borrowing.respond(QUERIES).actions, policy.respond(QUERIES).actions)
+
+
+def test_a_checkpoint_from_before_lerobot_07_only_names_its_tokenizer(policy, folder, tmp_path):
+    elsewhere = shutil.move(folder / "tokenizer", tmp_path / "elsewhere")
+    with pytest.raises(CheckpointError, match=r"lacks tokenizer/tokenizer\.json"):
+        vlascope.load_policy(folder)
+    pipeline = json.loads((path := folder / "policy_preprocessor.json").read_text())
+    for step in pipeline["steps"]:
+        if step.pop("artifacts", None):
+            step["config"]["tokenizer_name"] = str(elsewhere)
+    path.write_text(json.dumps(pipeline))
+    older = vlascope.load_policy(folder)
+    np.testing.assert_array_equal(older.respond(QUERIES).actions, policy.respond(QUERIES).actions)
+
+
+def test_a_policy_with_a_memory_is_not_run_without_it(folder):
+    config = json.loads((path := folder / "config.json").read_text())
+    path.write_text(json.dumps(config | {"use_visual_memory": True}))
+    with pytest.raises(CheckpointError, match="uses use_visual_memory"):
+        vlascope.load_policy(folder)
 
 
 def test_slots_hold_the_cameras_that_training_renamed_to_them(policy, folder):

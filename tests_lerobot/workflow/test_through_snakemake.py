@@ -54,7 +54,7 @@ def test_rollout_extraction_and_probe_in_libero(folder, kind):
     (dataset,) = map(xr.open_zarr, folder.glob(f"results/activations/{kind}/*/backbone.all.prefill.zarr"))
     assert dataset["t"].to_numpy().tolist() == [0, 4, 8] * 4
     record = EpisodeStore(folder / "results/store").read(dataset.attrs["episode_ids"][0])
-    assert record.provenance["libraries"]["transformers"].startswith("5.5.")
+    assert record.provenance["libraries"]["transformers"].startswith("5.22.")
     assert record.provenance["simulator"]["mujoco"] == "3.3.2"
     assert np.linalg.norm(np.ptp(record.sensors["robot0_eef_pos"], axis=0)) > 0.002  # the arm moved
 

@@ -2,13 +2,16 @@
 
 import dataclasses
 import functools
+import os
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from vlascope.bundle import lend_package
 from vlascope.engine.workers import Workers
 from vlascope.errors import CheckpointError, ConfigError, MachineError, SimulatorError, VlascopeError
 from vlascope.versions import versions_of
@@ -89,9 +92,11 @@ def _gpu(device: str) -> str:
 
 def _environment(name: str, chosen: Mapping[str, str]) -> str:
     python = interpreter(name, chosen)
-    run = subprocess.run(
-        [python, "-P", "-c", "import vlascope.worlds.host"], capture_output=True, text=True, check=False
-    )
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [str(python), "-P", "-c", "import vlascope.worlds.host"]
+        run = subprocess.run(
+            command, env=os.environ | lend_package(scratch), capture_output=True, text=True, check=False
+        )
     if run.returncode:
         raise ConfigError(f"{python} cannot import vlascope ({run.stderr.strip()[-200:]}). Run `make env-{name}`.")
     return str(python)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from vlascope.store.shelf import Shelf
 from vlascope.taps.sites import Capture, Site
 from vlascope.worlds.protocol import View, World
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Prompts = Mapping[str, Mapping[str, Prompt]]  # by kind, and then by episode
 Name = tuple[str, Capture]  # a dataset's kind of prompt, and its capture
 
@@ -163,7 +161,9 @@ class Replay:
             )
 
 
-def _in_background(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 4) -> Iterator[Result]:
+def _in_background[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 4
+) -> Iterator[Result]:
     """`map` on one other thread and in order, so that disks and compression do not hold up the policy."""
     with ThreadPoolExecutor(1) as thread:
         running: deque[Future[Result]] = deque()

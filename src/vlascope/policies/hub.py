@@ -7,7 +7,7 @@ from pathlib import Path
 from vlascope.errors import CheckpointError, HubError
 
 WEIGHTS = re.compile(r"[^/]+\.(safetensors|pt)")  # no code, and no pickled model
-_DESCRIPTIONS = re.compile(r"[^/]+\.(json|jinja|model|txt)|policy_[^/]+\.safetensors")
+_DESCRIPTIONS = re.compile(r"(tokenizer/)?[^/]+\.(json|jinja|model|txt)|policy_[^/]+\.safetensors")
 
 
 def resolve(repository: str, revision: str | None) -> tuple[Path, tuple[str, ...], str]:
@@ -46,7 +46,7 @@ def snapshot(repository: str, revision: str | None, files: list[str]) -> Path:
         paths = [huggingface_hub.hf_hub_download(repository, file, revision=revision) for file in files]
     except Exception as error:
         raise _explained(repository, error) from error
-    return Path(paths[0]).parent
+    return Path(paths[0]).parents[files[0].count("/")]
 
 
 def _explained(repository: str, error: Exception) -> HubError:

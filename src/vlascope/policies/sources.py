@@ -102,4 +102,5 @@ def _from_cache(repository: str, revision: str | None, problem: HubError) -> Sou
 
 
 def _listing(folder: Path) -> tuple[str, ...]:
-    return tuple(sorted(path.name for path in folder.iterdir() if path.is_file()))
+    paths = [*folder.iterdir(), *folder.glob("tokenizer/*")]  # where LeRobot saves one
+    return tuple(sorted(str(path.relative_to(folder)) for path in paths if path.is_file()))

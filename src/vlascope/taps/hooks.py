@@ -2,14 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from torch import Tensor
 
 from vlascope.errors import TapError
 from vlascope.taps.sites import Site
 
-Value = TypeVar("Value")
 Place = tuple[str, int, str]  # stream, layer and phase
 Tape = dict[Hashable, Any]  # what one batch of queries computes when nothing is edited
 
@@ -71,7 +70,7 @@ class Hooks:
             if self._visits[place] != 1:
                 raise TapError(f"The hook at {taps[0].site} fired {self._visits[place]} times in one query, not once.")
 
-    def remember(
+    def remember[Value](
         self, key: Hashable, compute: Callable[[], Value], out_of_reach: bool = False, of_frames: bool = False
     ) -> Value:
         """Take a result from the tape if no edit has acted yet, or if it is `out_of_reach` of those that have."""

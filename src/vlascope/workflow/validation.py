@@ -4,7 +4,7 @@ import difflib
 import pkgutil
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ConfigDict, ValidationError, create_model
@@ -13,7 +13,6 @@ from vlascope.errors import ConfigError
 from vlascope.workflow.config import Settings
 from vlascope.worlds.protocol import World
 
-Value = TypeVar("Value")
 WORLDS = {
     "libero": "vlascope.worlds.libero.world:Libero",
     "crafter": "vlascope.worlds.crafter.world:Crafter",
@@ -57,7 +56,7 @@ def build_world(settings: Mapping[str, Any], place: tuple[str, ...]) -> World:
     return _validated(kind, options, place)
 
 
-def _validated(kind: type[Value], values: Mapping[str, Any], place: tuple[str, ...]) -> Value:
+def _validated[Value](kind: type[Value], values: Mapping[str, Any], place: tuple[str, ...]) -> Value:
     model: Any = create_model("Config", __config__=ConfigDict(extra="forbid"), value=(kind, ...))
     try:
         return model(value=values).value

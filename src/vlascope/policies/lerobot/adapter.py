@@ -126,7 +126,11 @@ class LeRobotAdapter:
             """One pass of the tower for all cameras. Empty slots come last and are masked, so they are left out."""
             features = self._pair.embed_image(torch.stack(images[:cameras], dim=1).flatten(0, 1))
             by_camera = features.unflatten(0, (rows, cameras)).unbind(1)
-            with mock.patch.object(self._pair, "embed_image", side_effect=by_camera):
+            with (
+                mock.patch.object(self._pair, "embed_image", side_effect=by_camera)
+                if self._checkpoint.kind == "smolvla"
+                else mock.patch.object(model, "_embed_images", return_value=by_camera)  # which orders them by camera
+            ):
                 prefix = embed_prefix(images[:cameras], present[:cameras], *rest, **named)
             start, real = cameras * features.shape[1], prefix[1]
             spans = image_spans(start) | {"prompt": words, "state": real[:, start + words.shape[1] :]}

@@ -20,6 +20,7 @@ _LIBERO_SLOTS = {
     **dict.fromkeys(("image2", "camera2", "wrist_image", "left_wrist_0_rgb"), LIBERO_CAMERAS["wrist"]),
 }
 _SPARE_SLOTS = ("empty_camera", "camera3", "right_wrist_0_rgb")
+_UNSUPPORTED = ("add_image_special_tokens", "rtc_config", "use_visual_memory", "use_proprioceptive_memory")
 _PI_DEPTHS = {"vision": 27, "backbone": 18, "expert": 18}
 _SMOLVLM_VISION_DEPTH = 12
 
@@ -42,13 +43,16 @@ class LeRobotCheckpoint:
             raise CheckpointError(f"{spec.name} is {self.kind}, so it cannot use the processors of {spec.processors}.")
         self.state_size = _statistics_size(self.processors, "policy_preprocessor.json", "normalizer_processor", STATE)
         _statistics_size(self.processors, "policy_postprocessor.json", "unnormalizer_processor", "action")
-        tokenizer = _step(self.processors, "policy_preprocessor.json", "tokenizer_processor")["config"]
-        # SmolVLA reads its backbone's sizes from there too.
-        self.tokenizer = locate(spec.tokenizer or config.get("vlm_model_name") or tokenizer["tokenizer_name"])
-        self.sources: tuple[Source, ...] = tuple(dict.fromkeys([source, self.processors, self.tokenizer]))
+        # From 0.7 on LeRobot saves the tokenizer, which earlier checkpoints only name.
+        tokenising = _step(self.processors, "policy_preprocessor.json", "tokenizer_processor")
+        saved = None if spec.tokenizer else tokenising.get("artifacts", {}).get("tokenizer_name")
+        named = spec.tokenizer or config.get("vlm_model_name") or (not saved and tokenising["config"]["tokenizer_name"])
+        self.backbone = locate(named) if named else self.processors  # SmolVLA reads its sizes from there
+        self.tokenizer = self.processors.path(f"{saved}/tokenizer.json").parent if saved else self.backbone.folder
+        self.sources: tuple[Source, ...] = tuple(dict.fromkeys([source, self.processors, self.backbone]))
 
-        if config.get("add_image_special_tokens") or config.get("rtc_config"):
-            raise CheckpointError(f"{spec.name} uses add_image_special_tokens or rtc_config, which are not supported.")
+        if used := [setting for setting in _UNSUPPORTED if config.get(setting)]:
+            raise CheckpointError(f"{spec.name} uses {' and '.join(used)}, which vlascope does not support.")
         self.actions_per_query = config["n_action_steps"] if spec.actions_per_query is None else spec.actions_per_query
         if not 1 <= self.actions_per_query <= config["chunk_size"]:
             raise CheckpointError(f"actions_per_query must be between 1 and {config['chunk_size']} for {spec.name}.")
@@ -93,7 +97,7 @@ class LeRobotCheckpoint:
     def _streams(self, config: Mapping[str, Any]) -> dict[str, Stream]:
         depths = _PI_DEPTHS
         if self.kind == "smolvla":
-            vlm = self.tokenizer.read_json("config.json")
+            vlm = self.backbone.read_json("config.json")
             whole = vlm["text_config"]["num_hidden_layers"]
             backbone = min(config["num_vlm_layers"], whole) if config["num_vlm_layers"] > 0 else whole
             depths = {

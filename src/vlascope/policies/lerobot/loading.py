@@ -20,9 +20,9 @@ def load_network(checkpoint: LeRobotCheckpoint, device: str, dtype: DType) -> An
     config.input_features, config.output_features = inputs.input_features, inputs.output_features
     config.device, config.compile_model = "cpu", False  # a compiled graph would skip the hooks
     if checkpoint.kind == "smolvla":
-        config.vlm_model_name, config.load_vlm_weights = str(checkpoint.tokenizer.folder), False
+        config.vlm_model_name, config.load_vlm_weights = str(checkpoint.backbone.folder), False
     else:
-        config.dtype, config.gradient_checkpointing = dtype, False
+        config.dtype, config.gradient_checkpointing = getattr(torch, dtype), False
     policy = get_policy_class(checkpoint.kind)(config)
     if not checkpoint.spec.untrained:
         weights.fill(policy, _tensors(checkpoint, policy), checkpoint.spec.name, device, None)
@@ -36,7 +36,7 @@ def load_processors(checkpoint: LeRobotCheckpoint, config: Any, device: str) -> 
     overrides = {
         "device_processor": {"device": device},
         "rename_observations_processor": {"rename_map": {}},  # the adapter already uses the checkpoint's names
-        "tokenizer_processor": {"tokenizer_name": str(checkpoint.tokenizer.folder)},
+        "tokenizer_processor": {"tokenizer_name": str(checkpoint.tokenizer)},
     }
     return make_pre_post_processors(config, str(checkpoint.processors.folder), preprocessor_overrides=overrides)
 
