@@ -41,7 +41,8 @@ def test_every_example_has_a_dry_run_offline(tmp_path, example):
 def test_a_hub_name_is_resolved_once_downloaded_by_a_rule_and_then_needs_no_network(tmp_path):
     remote = tiny.openvla(tmp_path / "remote")
     (remote / "modeling_prismatic.py").write_text("raise SystemExit")
-    shutil.copytree(remote, remote / "tokenizer", ignore=lambda _, names: set(names) - {"tokenizer.json"})
+    (remote / "tokenizer").mkdir()  # as LeRobot saves one
+    (remote / "tokenizer/tokenizer.json").write_text("{}")
     world = {"name": "libero", "max_steps": 3}
     config = only(checkpoint="lab/vla", world=world, tasks=[0], studies={"ablation": {"episodes": 1}})
     with hub({"lab/vla": remote}, tmp_path / "cache") as (environment, fetched):
