@@ -18,7 +18,7 @@ import libero.libero
 libero.libero.get_libero_path = libero.libero.get_default_path_dict().get  # there is no config file to read them from
 
 from lerobot.envs import make_env, make_env_pre_post_processors  # noqa: E402
-from lerobot.envs.configs import LiberoEnv  # noqa: E402
+from lerobot.envs.configs import LiberoEnvConfig  # noqa: E402
 from lerobot.scripts.lerobot_eval import rollout  # noqa: E402
 
 
@@ -26,7 +26,7 @@ def evaluate(adapter: LeRobotAdapter, keys: Sequence[EpisodeKey], steps: int, si
     """Milliseconds a step, and [episode, step, action]. The keys are one task's first, and give the first noise."""
     multiprocessing.set_forkserver_preload([__name__])
     sizes = {"observation_height": size, "observation_width": size}
-    config = LiberoEnv("libero_goal", task_ids=[keys[0].task], episode_length=steps, hard_reset=False, **sizes)
+    config = LiberoEnvConfig("libero_goal", task_ids=[keys[0].task], episode_length=steps, hard_reset=False, **sizes)
     envs = make_env(config, len(keys), use_async_envs=True)["libero_goal"][keys[0].task]
     policy, moments = adapter.policy, []
     noise = adapter.noise([key.seed_for("noise", 0) for key in keys])
