@@ -4,12 +4,14 @@ import numpy as np
 
 from vlascope.errors import SimulatorError
 from vlascope.worlds import opengl
+from vlascope.worlds.libero import culling
 from vlascope.worlds.libero.draft import compile_draft
 from vlascope.worlds.libero.scene import Scene
 from vlascope.worlds.libero.stock import mujoco
 from vlascope.worlds.protocol import Observation, Quality, View
 
 _MAX_GEOMS = 1000
+_UNSEEN = 0  # the group of collision shapes
 
 
 class Renderer:
@@ -24,9 +26,9 @@ class Renderer:
         model.vis.global_.offheight = max(model.vis.global_.offheight, size)
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
         self._shapes = mujoco.MjvScene(model, _MAX_GEOMS)
-        self._shapes.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = quality == "reference"
+        self._reflects = quality == "reference"
         self._options = mujoco.MjvOption()
-        self._options.geomgroup[0] = 0  # collision shapes
+        self._options.geomgroup[_UNSEEN] = 0
         self._camera = mujoco.MjvCamera()
         self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
 
@@ -44,10 +46,19 @@ class Renderer:
         if camera not in cameras:
             raise SimulatorError(f"LIBERO has no camera {camera!r}. It has: {', '.join(cameras)}.")
         self._camera.fixedcamid = cameras.index(camera)
-        everything = mujoco.mjtCatBit.mjCAT_ALL
+        whole, *mirrors = culling.passes(scene.model, scene.data, self._camera.fixedcamid, size, self._reflects)
+        frame = self._paint(scene, whole, size)
+        for mirror in mirrors:
+            frame[mirror.pixels] = self._paint(scene, mirror, size)[mirror.pixels]
+        return frame
+
+    def _paint(self, scene: Scene, part: culling.Pass, size: int) -> np.ndarray:
+        groups, everything = scene.model.geom_group.copy(), mujoco.mjtCatBit.mjCAT_ALL
+        scene.model.geom_group[part.hidden] = _UNSEEN
         mujoco.mjv_updateScene(scene.model, scene.data, self._options, None, self._camera, everything, self._shapes)
-        viewport = mujoco.MjrRect(0, 0, size, size)
+        scene.model.geom_group[:] = groups
+        self._shapes.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = part.reflects
+        viewport, frame = mujoco.MjrRect(0, 0, size, size), np.empty((size, size, 3), np.uint8)
         mujoco.mjr_render(viewport, self._shapes, self._context)
-        frame = np.empty((size, size, 3), np.uint8)
         mujoco.mjr_readPixels(frame, None, viewport, self._context)
         return frame
