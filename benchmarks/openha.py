@@ -47,7 +47,8 @@ def load(folder: Path) -> Policy:
     )
     with torch.device(device):
         policy = Policy.load(checkpoint, None, device, "bfloat16" if ON_GPU else "float32")
-    policy.adapter.conversation.end_ids = []
+    conversation = policy.adapter.conversation
+    conversation.end_ids, conversation.ids = [], conversation.ids.__wrapped__  # real replies do not repeat, as these do
     return policy
 
 

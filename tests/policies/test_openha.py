@@ -14,7 +14,9 @@ from vlascope import Add, Edit, EpisodeKey, History, Oppose, Patch, Prompt, Site
 from vlascope.errors import CheckpointError, TapError
 from vlascope.policies.openha import grammar
 from vlascope.policies.openha.sampling import sample
+from vlascope.policies.openha.tower import run_tower
 from vlascope.policies.protocol import BatchShape
+from vlascope.taps.hooks import Hooks
 from vlascope.training.crafter.expert import expert
 from vlascope.worlds import keyboard
 from vlascope.worlds.crafter.world import Crafter
@@ -135,12 +137,21 @@ def test_sampling_has_the_nucleus_distribution():
     np.testing.assert_allclose(np.bincount(drawn) / 2000, np.array([0, 0.6, 0.095, 0.3]) / 0.995, atol=1e-3)
 
 
+@torch.inference_mode()
+def test_the_tower_equals_transformers_on_frames_that_are_not_square(tiny):
+    sight, frames = tiny.adapter.sight, [query.observation["pov"] for query in conversations()]
+    stock, pictures = tiny.adapter.model.model.visual, sight.patches(frames)
+    ours = run_tower(stock, pictures["pixel_values"].unflatten(0, (3, -1)), sight.grid(frames), Hooks())
+    theirs = stock(pictures["pixel_values"], grid_thw=pictures["image_grid_thw"]).pooler_output
+    torch.testing.assert_close(ours.flatten(0, 1), theirs)
+
+
 def test_a_frame_goes_through_the_tower_once(tiny):
     first, calls = conversations()[2], []
     tiny.respond([first])
     history = History(4, turns=(*first.history.turns, Turn(first.observation, EARLIER[0])))
     later = dataclasses.replace(first, observation={"pov": 255 - first.observation["pov"]}, history=history)
-    with tiny.adapter.model.model.visual.register_forward_hook(lambda *_: calls.append(1)):
+    with tiny.adapter.model.model.visual.merger.register_forward_hook(lambda *_: calls.append(1)):
         tiny.respond([later])
     assert len(calls) == 1
 

@@ -89,6 +89,7 @@ class OpenHAAdapter:
         ]
         grid = self.sight.grid(frames)
         size, rows = grid[0] * grid[1], len(queries)
+        seen = self.sight.embed(frames, rows, _KEPT_BATCHES * rows * (memory + 1), hooks)  # runs while texts are made
         texts = [
             self.conversation.ids(query.prompt, tuple(turn.reply for turn in earlier), size)
             for query, earlier in zip(queries, turns, strict=True)
@@ -103,7 +104,7 @@ class OpenHAAdapter:
         newest = images & (images.cumsum(dim=1) > images.sum(dim=1, keepdim=True) - size)
         masks = {"all": present, "image": newest, "history": images & ~newest}
         hidden = self._language.embed_tokens(ids)
-        hidden[images] = self.sight.embed(frames, rows, _KEPT_BATCHES * rows * (memory + 1)).flatten(0, 1)
+        hidden[images] = seen.flatten(0, 1)
         positions, room = positions_of(images, grid), self._limit + 1 + -(ids.shape[1] + self._limit + 1) % _SLOT_STEP
         caches = read_causally(
             self._language, hidden, positions, room, lambda n, out: hooks("backbone", n, "prefill", out, masks), hooks
