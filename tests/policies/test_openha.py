@@ -12,7 +12,7 @@ from transformers import Qwen2VLForConditionalGeneration
 import vlascope
 from vlascope import Add, Edit, EpisodeKey, History, Oppose, Patch, Prompt, Site, Turn, as_queries
 from vlascope.errors import CheckpointError, TapError
-from vlascope.policies.openha import grammar
+from vlascope.policies.openha import grammar, packing
 from vlascope.policies.openha.sampling import sample
 from vlascope.policies.openha.tower import run_tower
 from vlascope.policies.protocol import BatchShape
@@ -86,6 +86,12 @@ def uncached(model, inputs, seed, limit, ends):
     return tokens, first
 
 
+@pytest.fixture(params=[packing.CHUNK_TOKENS, 48], ids=["one chunk", "many chunks"])
+def chunks(request, monkeypatch):
+    monkeypatch.setattr(packing, "CHUNK_TOKENS", request.param)
+
+
+@pytest.mark.usefixtures("chunks")
 def test_cached_batches_equal_uncached_stock_transformers(released, tiny):
     stock, queries = Qwen2VLForConditionalGeneration.from_pretrained(released["name"]), conversations()
     conversation, site = tiny.adapter.conversation, Site("backbone", 1, "last", "verb")
@@ -120,6 +126,7 @@ def test_a_full_frame_is_299_tokens(tiny):
     assert tiny.adapter.sight.grid([np.zeros((360, 640, 3), np.uint8)]) == (13, 23)
 
 
+@pytest.mark.usefixtures("chunks")
 def test_a_reply_depends_on_its_seed_and_not_on_its_companions(tiny):
     queries = conversations()
     shape = BatchShape(4, tiny.shape_for(4, [query.prompt for query in queries]).prompt_tokens)
@@ -129,6 +136,27 @@ def test_a_reply_depends_on_its_seed_and_not_on_its_companions(tiny):
         for name, alone in tiny.respond([query], shape=shape).stated.items():
             assert alone[0] == together[name][row]
     assert tiny.respond([dataclasses.replace(queries[0], noise_seed=1)]).stated["reply"] != together["reply"][0]
+
+
+@pytest.mark.usefixtures("chunks")
+def test_an_edit_of_one_rows_system_prompt_stays_in_that_row(tiny):
+    queries, width = conversations(), tiny.adapter.model.config.text_config.hidden_size
+    push = Edit(Site("backbone", 0, "all"), Add(np.random.default_rng(0).normal(size=width)), 1)
+    plain, edited = (
+        tiny.respond([dataclasses.replace(queries[0], edits=edits), *queries[1:]]).stated["p_Kill"]
+        for edits in ((), (push,))
+    )
+    assert (plain == edited).tolist() == [False, True, True]
+
+
+def test_packing_drops_the_padding_and_what_a_row_shares_with_the_first():
+    ids = np.array([[1, 2, 3, 4, 0], [1, 2, 9, 4, 5], [7, 2, 3, 0, 0]])
+    packed = packing.Packing.of(ids > 0, ids == ids[0], "cpu")
+    (chunk,) = packed.pack(torch.tensor(ids))
+    assert chunk.unique_consecutive().tolist() == [1, 2, 3, 4, 9, 4, 5, 7, 2, 3]
+    padded = packed.unpack([chunk], torch.tensor(ids))
+    packed.lend(padded[:, None, :, None])
+    assert padded.tolist() == ids.tolist()
 
 
 def test_sampling_has_the_nucleus_distribution():

@@ -1,7 +1,7 @@
 """A Llama or Qwen block as plain functions, which compile once for all layers. The taps stand between the calls."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -19,7 +19,7 @@ COMPILED_ROWS, COMPILED_WIDTH = 8, 1024
 def opening_block(block: Any, hidden: Tensor, rotation: Pair, room: int) -> tuple[Tensor, Pair]:
     """Causal, over the first tokens. Their keys and values start a cache with `room` for the tokens that follow."""
     query, keys, values = _project(block, hidden, rotation)
-    output = _finish(block, hidden, _attend(query, keys, values, None))
+    output = _finish(block, hidden, attend(query, keys, values, None))
     return output, _with_room(keys, values, room)
 
 
@@ -36,11 +36,23 @@ def later_block(
     rows = torch.arange(len(hidden), device=hidden.device)[:, None]
     for kept, part in zip(cache, new, strict=True):
         kept[rows, :, slots] = part.transpose(1, 2)
-    return _finish(block, hidden, _attend(query, *cache, visible)), (new[0], new[1])
+    return _finish(block, hidden, attend(query, *cache, visible)), (new[0], new[1])
+
+
+def begin_chunk(
+    block: Any, hidden: Tensor, rotation: Pair, padded: Sequence[Tensor], rows: Tensor, slots: Tensor
+) -> None:
+    """Puts the queries, keys and values of a [1, token, hidden] chunk at their places in the padded batch."""
+    for kept, part in zip(padded, _project(block, hidden, rotation), strict=True):
+        kept[rows, :, slots] = part[0].transpose(0, 1)
+
+
+def finish_chunk(block: Any, hidden: Tensor, attended: Tensor, rows: Tensor, slots: Tensor) -> Tensor:
+    return _finish(block, hidden, attended[rows, :, slots].transpose(0, 1)[None])
 
 
 def bidirectional_block(block: Any, hidden: Tensor, rotation: Pair, visible: Tensor) -> Tensor:
-    return _finish(block, hidden, _attend(*_project(block, hidden, rotation), visible))
+    return _finish(block, hidden, attend(*_project(block, hidden, rotation), visible))
 
 
 def tower_block(block: Any, hidden: Tensor) -> Tensor:
@@ -73,7 +85,7 @@ def _with_room(keys: Tensor, values: Tensor, room: int) -> Pair:
     return functional.pad(keys, (0, 0, 0, room)), functional.pad(values, (0, 0, 0, room))
 
 
-def _attend(query: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None) -> Tensor:
+def attend(query: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None) -> Tensor:
     group = query.shape[1] // keys.shape[1]
     if visible is None or group == 1:
         return functional.scaled_dot_product_attention(

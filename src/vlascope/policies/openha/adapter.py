@@ -16,6 +16,7 @@ from vlascope.policies.openha import grammar
 from vlascope.policies.openha.checkpoint import OpenHACheckpoint
 from vlascope.policies.openha.conversation import Conversation
 from vlascope.policies.openha.decoder import Context, positions_of, read_causally
+from vlascope.policies.openha.packing import Packing
 from vlascope.policies.openha.sampling import sample
 from vlascope.policies.openha.sight import Sight
 from vlascope.policies.pretrained import load_pretrained
@@ -97,18 +98,19 @@ class OpenHAAdapter:
         padded = np.zeros((rows, max(prompt_tokens + (memory + 1) * size, *map(len, texts))), np.int64)
         for row, text in enumerate(texts):  # padding comes last, where a causal pass needs no mask to ignore it
             padded[row, : len(text) - 1] = text[:-1]
-        ids = torch.from_numpy(padded).to(self._device)
-        lengths = ids.new_tensor([len(text) - 1 for text in texts])
-        present = torch.arange(ids.shape[1], device=self._device) < lengths[:, None]
+        real = np.arange(padded.shape[1]) < np.array([len(text) - 1 for text in texts])[:, None]
+        alike = (padded == padded[0]) & (padded != self.conversation.image_id)
+        alike &= not hooks.wants("backbone", phase="prefill")  # an edit may change one row's system prompt alone
+        packing = Packing.of(real, alike, self._device)
+        ids, present = (torch.from_numpy(each).to(self._device) for each in (padded, real))
+        lengths = present.sum(dim=1)
         images = present & (ids == self.conversation.image_id)
         newest = images & (images.cumsum(dim=1) > images.sum(dim=1, keepdim=True) - size)
         masks = {"all": present, "image": newest, "history": images & ~newest}
         hidden = self._language.embed_tokens(ids)
         hidden[images] = seen.flatten(0, 1)
         positions, room = positions_of(images, grid), self._limit + 1 + -(ids.shape[1] + self._limit + 1) % _SLOT_STEP
-        caches = read_causally(
-            self._language, hidden, positions, room, lambda n, out: hooks("backbone", n, "prefill", out, masks), hooks
-        )
+        caches = read_causally(self._language, hidden, positions, room, packing, masks, hooks)
         next_positions = positions[0].gather(1, lengths[:, None])[:, 0]
         context = Context(self._language, caches, lengths, next_positions, for_size(later_block, hidden, hooks))
         return context, [int(text[-1]) for text in texts]

@@ -1,14 +1,15 @@
 """Qwen2-VL's language blocks over a cache in which each row goes at its own pace."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from vlascope.policies.blocks import Pair, for_size, later_block, opening_block, opening_cache
+from vlascope.policies.blocks import Pair, attend, begin_chunk, finish_chunk, for_size, later_block
 from vlascope.policies.graphs import Graphed
+from vlascope.policies.openha.packing import Packing
 from vlascope.taps.hooks import Hooks
 
 Visit = Callable[[int, Tensor], Tensor]  # sees each block's output, and returns what goes on
@@ -32,15 +33,32 @@ def rotation_at(language: Any, positions: Tensor, dtype: torch.dtype) -> Pair:
 
 
 def read_causally(
-    language: Any, hidden: Tensor, positions: Tensor, room: int, visit: Visit, hooks: Hooks
+    language: Any,
+    hidden: Tensor,
+    positions: Tensor,
+    room: int,
+    packing: Packing,
+    masks: Mapping[str, Tensor],
+    hooks: Hooks,
 ) -> list[Pair]:
     """Each block's keys and values, with `room` for a reply."""
-    rotation, caches, last = rotation_at(language, positions, hidden.dtype), [], len(language.layers) - 1
+    begin, finish = (for_size(function, hidden, hooks) for function in (begin_chunk, finish_chunk))
+    (rows, length, _), config, caches = hidden.shape, language.config, []
+    rotations = [*zip(*map(packing.pack, rotation_at(language, positions, hidden.dtype)), strict=True)]
+    chunks, places, width = packing.pack(hidden), packing.places, language.layers[0].self_attn.head_dim
+    query = hidden.new_zeros(rows, config.num_attention_heads, length, width)
     for layer, block in enumerate(language.layers):
-        function = opening_cache if layer == last and not hooks.wants("backbone", last, "prefill") else opening_block
-        output, cache = for_size(function, hidden, hooks)(block, hidden, rotation, room)
-        hidden = visit(layer, output)
-        caches.append(cache)
+        keys, values = (hidden.new_zeros(rows, config.num_key_value_heads, length + room, width) for _ in range(2))
+        caches.append((keys, values))
+        for chunk, rotation, place in zip(chunks, rotations, places, strict=True):
+            begin(block, chunk, rotation, (query, keys, values), *place)
+        for each in (keys, values):  # nothing reads what a borrowed token's query finds
+            packing.lend(each)
+        if (tapped := hooks.wants("backbone", layer, "prefill")) or block is not language.layers[-1]:
+            attended = attend(query, keys[:, :, :length], values[:, :, :length], None)
+            chunks = [finish(block, chunk, attended, *place) for chunk, place in zip(chunks, places, strict=True)]
+        if tapped:
+            chunks = packing.pack(hooks("backbone", layer, "prefill", packing.unpack(chunks, hidden), masks))
     return caches
 
 
