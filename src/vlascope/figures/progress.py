@@ -58,7 +58,7 @@ def _groups(axes: Axes, probes: pd.DataFrame) -> None:
     if table.shape[1] <= 8:
         for (row, column), value in pd.DataFrame(table.to_numpy()).stack().dropna().items():
             axes.text(
-                column, row, f"{value:.2f}", ha="center", va="center", fontsize=5.5, color="k" if value > 0.6 else "w"
+                column, row, f"{value:z.2f}", ha="center", va="center", fontsize=5.5, color="k" if value > 0.6 else "w"
             )
     every = -(-table.shape[1] // 10)
     axes.set_xticks(range(0, table.shape[1], every), [f"{layer:.0f}" for layer in table.columns[::every]])
@@ -72,7 +72,7 @@ def _baselines(axes: Axes, scores: pd.DataFrame) -> None:
         look = {"color": style.GREY, "marker": "s"} if place else {"color": style.BLUE, "marker": "o"}
         axes.errorbar(row["estimate"], [place], xerr=style.error_bars(row["estimate"], row), **look)  # type: ignore[arg-type]
         axes.annotate(
-            f"{row['estimate'].item():.3f}",
+            f"{row['estimate'].item():z.3f}",
             (row["estimate"].item(), place),
             (0, 4),
             textcoords="offset points",

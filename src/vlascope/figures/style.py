@@ -80,7 +80,7 @@ def verdict_note(verdicts: pd.DataFrame) -> str:
     def sentence(row: Any) -> str:
         if pd.isna(row.estimate):
             return f"“{row.claim}”: {row.verdict}."
-        return f"“{row.claim}”: {row.verdict} (gain {row.estimate:.2f}, {row.ci_low:.2f} to {row.ci_high:.2f})."
+        return f"“{row.claim}”: {row.verdict} (gain {row.estimate:z.2f}, {row.ci_low:z.2f} to {row.ci_high:z.2f})."
 
     return " ".join(map(sentence, verdicts.itertuples()))
 
