@@ -91,6 +91,19 @@ def test_several_prompts_share_the_image_and_stop_at_the_last_site(policy):
             assert_close(found[site], expected[site])
 
 
+@pytest.mark.parametrize("group", ["prompt", "instruction", "last", "action"])
+def test_the_text_is_read_and_edited_alike_whether_or_not_the_image_is_tapped_beside_it(policy, group):
+    layers = range(policy.checkpoint.streams["backbone"].layers)
+    text, image = ([Site("backbone", layer, tokens) for layer in layers] for tokens in (group, "image"))
+    queries = edited(
+        QUERIES,
+        vlascope.Edit(text[0], vlascope.Add(np.random.default_rng(0).normal(size=policy.adapter.network.width)), 1),
+    )
+    alone, beside = policy.capture(queries, text), policy.capture(queries, text + image)
+    for site in text:
+        assert_close(alone[site], beside[site])
+
+
 def test_hooks_act_and_read_when_the_blocks_were_compiled_without_them(policy, monkeypatch):
     queries, sites = (
         edited(QUERIES, *pushes(policy)),

@@ -65,6 +65,9 @@ class Hooks:
             place[0] == stream and layer in (None, place[1]) and phase in (None, place[2]) for place in self._taps
         )
 
+    def groups_at(self, stream: str, layer: int, phase: str) -> set[str]:
+        return {tap.site.tokens for tap in self._taps.get((stream, layer, phase), ())}
+
     def check(self) -> None:
         for place, taps in self._taps.items():
             if self._visits[place] != 1:

@@ -13,6 +13,8 @@ from torch.nn import functional
 from vlascope.policies.blocks import Pair, for_size, later_block, opening_block, opening_cache
 from vlascope.taps.hooks import Hooks
 
+_TEXT_GROUPS = {"prompt", "instruction", "last", "action"}
+
 
 @dataclass(frozen=True)
 class _Span:
@@ -43,15 +45,21 @@ class CausalPasses:
         spans = [self._span(start, stop, hidden) for start, stop in itertools.pairwise(borders)]
         sizes = [span.stop - span.start for span in spans]
         parts = [part.contiguous() for part in hidden.split(sizes, dim=1)]
+        text_masks = {group: mask[:, self._shared :] for group, mask in masks.items()}
         for layer in range(len(self._llama.layers)):
             parts = [
                 self._block(layer, span, part, span.stop <= untouched) for span, part in zip(spans, parts, strict=True)
             ]
             if self._hooks.wants("backbone", layer, phase):
-                whole = torch.cat(parts, dim=1)
-                if (tapped := self._hooks("backbone", layer, phase, whole, masks)) is not whole:
-                    parts = [part.contiguous() for part in tapped.split(sizes, dim=1)]
+                skipped = int(first == 0 and not self._taps_image(layer))  # nine tenths of the tokens
+                joined = torch.cat(parts[skipped:], dim=1)
+                tapped = self._hooks("backbone", layer, phase, joined, text_masks if skipped else masks)
+                if tapped is not joined:
+                    parts[skipped:] = [part.contiguous() for part in tapped.split(sizes[skipped:], dim=1)]
         return parts[-1][:, -1:]
+
+    def _taps_image(self, layer: int) -> bool:
+        return bool(self._hooks.groups_at("backbone", layer, "prefill") - _TEXT_GROUPS)
 
     def _span(self, start: int, stop: int, like: Tensor) -> _Span:
         slots, rotation = self._slots[start:stop].clone(), self._llama.rotary_emb(like, self._positions[:, start:stop])
@@ -61,7 +69,7 @@ class CausalPasses:
         block, key = self._llama.layers[layer], (layer, span.start, span.stop)
         if span.start == 0:
             room = len(self._slots) - span.stop
-            unread = layer == len(self._llama.layers) - 1 and not self._hooks.wants("backbone", layer, "prefill")
+            unread = layer == len(self._llama.layers) - 1 and not self._taps_image(layer)
             function = opening_cache if unread else opening_block
             opening = functools.partial(for_size(function, hidden, self._hooks), block, hidden, span.rotation, room)
             output, self._caches[layer] = self._hooks.remember((key, unread), opening, out_of_reach, of_frames=True)
