@@ -31,9 +31,9 @@ def passes(model: Any, data: Any, camera: int, size: int, reflections: bool) -> 
     edge = np.tan(np.radians(model.cam_fovy[camera]) / 2)
     margin = _MARGIN * 2 * edge / size
     frame = _Cone.through(_TOP_CORNERS * [edge, edge, -1]).widened(margin)
-    outside = meshes & frame.misses(boxes)
-    found = [Pass(outside, False)]
-    for mirror in [] if not mirrors or frame.misses(boxes)[mirrors[0]] else mirrors:
+    outside = frame.misses(boxes)
+    found = [Pass(meshes & outside, False)]
+    for mirror in (each for each in mirrors if not outside[each]):
         top = _Cone.through(boxes.centres[mirror] + _TOP_CORNERS @ boxes.arms[mirror].T).widened(margin)
         if (pixels := top.pixels(size, edge)).any():
             reach, reflected = top.widened(margin), boxes.reflected_in(mirror)
