@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from support.toy import Toy
@@ -17,6 +19,21 @@ def test_rollouts_come_back_in_order_with_their_own_prompts_and_edits(mini):
     assert np.abs(plain.actions - steered.actions).max() > 0.01
     first = mini.act([vlascope.first_observation(mini, Toy(), keys[0])], [plain.prompt["text"]])
     np.testing.assert_allclose(first[0], plain.actions[:8], atol=1e-5)
+
+
+def scaling(factor):
+    @dataclasses.dataclass(frozen=True)
+    class Scale:
+        def change(self, tokens, _step):
+            return factor * tokens
+
+    return vlascope.Edit(vlascope.Site("backbone", 3, "action"), Scale())
+
+
+def test_edits_with_equal_fields_get_their_own_rollouts(mini):
+    none, halved = vlascope.roll_out(mini, Toy(), [EpisodeKey(1, 2)] * 2, edits=[scaling(0), scaling(-0.5)])
+    assert not none.edits["landed"].any()
+    assert halved.edits["landed"].all()
 
 
 def test_what_cannot_be_played_is_refused(mini):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vlascope.digests import digest
 from vlascope.engine import rollout
 from vlascope.engine.loading import batch_rows
 from vlascope.engine.machine import Machine
@@ -50,13 +51,20 @@ def roll_out(
     policy.require_actions()
     asked = as_queries([{}] * len(keys), prompts or [world.tasks[key.task].instruction for key in keys], keys, edits)
     trials = [Trial(key, query.prompt, query.edits) for key, query in zip(keys, asked, strict=True)]
-    setup = Setup(Subject(policy.checkpoint, "", "", policy.dtype, statistics), world, "")
+    setup = _Passing(Subject(policy.checkpoint, "", "", policy.dtype, statistics), world, "")
     machine = Machine(min(len(os.sched_getaffinity(0)), len(keys)), interpreters=interpreters_for([world], {}))
     shape = policy.shape_for(min(batch_rows(policy, machine), len(keys)), (trial.prompt for trial in trials))
     with tempfile.TemporaryDirectory() as folder, Workers(world, machine) as workers:
-        store, distinct = EpisodeStore(Path(folder)), {setup.episode(trial): trial for trial in trials}
-        rollout.roll_out(setup, policy, shape, workers, distinct.values(), store, keep_frames=False)
+        store = EpisodeStore(Path(folder))
+        rollout.roll_out(setup, policy, shape, workers, trials, store, keep_frames=False)
         return [store.read(setup.episode(trial)) for trial in trials]
+
+
+class _Passing(Setup):
+    """For episodes that are not kept. Edits with equal fields can differ in their code or their other attributes."""
+
+    def episode(self, trial: Trial) -> str:
+        return digest(id(trial))
 
 
 def _check(world: World, keys: Sequence[EpisodeKey]) -> None:
