@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import torch
 from support import MINI
+from support.tiny_openha import write_openha
 
 import vlascope
 from vlascope import Add, Edit, History, Site, Turn, as_queries
 from vlascope.policies import blocks
+from vlascope.taps.hooks import Hooks
 from vlascope.taps.readers import MeanTap
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -47,3 +49,17 @@ def test_openha(monkeypatch):
     plain, fast = check("mini-openha-crafter", queries, Site("backbone", 4, "last", "verb"), monkeypatch)
     assert fast.stated["reply"].tolist() == plain.stated["reply"].tolist()
     np.testing.assert_allclose(fast.stated["p_click"], plain.stated["p_click"], atol=1e-3)
+
+
+@torch.inference_mode()
+def test_openhas_tower(tmp_path, monkeypatch):
+    """The miniature's has no blocks."""
+    monkeypatch.setattr(blocks, "COMPILED_WIDTH", 0)
+    saved, rows = write_openha(tmp_path / "checkpoint"), blocks.COMPILED_ROWS
+    frames, embedded = [*np.random.default_rng(0).integers(256, size=(rows, 56, 112, 3), dtype=np.uint8)], []
+    before = sum(blocks.compiled.cache_info()[:2])
+    for device in ("cpu", "cuda"):
+        sight = vlascope.load_policy(saved["name"], device, system_prompt=saved["system_prompt"]).adapter.sight
+        embedded.append(sight.embed(frames, rows, 0, Hooks(steady=True)).cpu())
+    assert sum(blocks.compiled.cache_info()[:2]) > before
+    torch.testing.assert_close(*embedded, atol=1e-3, rtol=1e-3)
