@@ -213,6 +213,28 @@ def test_an_operation_is_saved_only_if_it_would_load_as_the_same_one(tmp_path):
     np.testing.assert_allclose(kept.operation.vector, DIRECTION / np.linalg.norm(DIRECTION))
 
 
+@dataclasses.dataclass
+class Derived:
+    vector: np.ndarray
+    scale: dataclasses.InitVar[float] = 1
+    sign = 1  # no field, for want of an annotation
+
+    def __post_init__(self, scale):
+        self.tensor, self.finish = scale * torch.tensor(self.vector).bfloat16(), lambda change: self.sign * change
+
+    def change(self, _tokens, _step):
+        return self.finish(self.tensor)
+
+
+def test_a_setting_that_is_no_field_is_not_lost_in_saving(tmp_path):
+    reversed_ = Derived(DIRECTION)
+    vlascope.save_edits(tmp_path / "mine", [Edit(SITE, reversed_)])
+    reversed_.sign = -1
+    for operation, lost in [(reversed_, "Derived.sign"), (Derived(DIRECTION, scale=2), "Derived.tensor")]:
+        with pytest.raises(StoreError, match=lost):
+            vlascope.save_edits(tmp_path / "mine", [Edit(SITE, operation)])
+
+
 def test_operations_that_compare_equal_still_get_their_own_episodes(mini):
     edits = [Edit(SITE, Scaled(each.copy()), dose=5) for each in (DIRECTION, OTHER)]
     assert edits[0].operation == edits[1].operation

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +32,10 @@ def load_edits(path: str | Path) -> tuple[Edit, ...]:
 def check_storable(edits: Sequence[Edit]) -> None:
     """Loading calls each class with its fields, and that must give the same edit, up to rounding."""
     header, arrays = _describe(edits)
-    header_again, arrays_again = _describe(_build(header, copy.deepcopy(arrays), "An edit"))
-    if header != header_again or not all(map(_alike, arrays.values(), arrays_again.values())):
+    for changed in _differences(edits, _build(header, copy.deepcopy(arrays), "An edit"), "edits"):
         raise StoreError(
-            "An edit would load as a different one, since its class changes its fields each time that it is built. "
-            "Move that from `__post_init__` to a function that makes the edit."
+            f"An edit would load with another {changed}. Keep all its settings in fields, and change them in a "
+            "function that makes the edit, not in `__post_init__`."
         )
 
 
@@ -82,7 +81,26 @@ def _build(header: dict[str, Any], arrays: dict[str, np.ndarray], source: str) -
     return build(header["edits"])
 
 
-def _alike(one: np.ndarray, other: np.ndarray) -> bool:
+def _differences(value: Any, again: Any, name: str) -> Iterator[str]:
+    """Names the attributes that differ, whether or not they are fields."""
+    if dataclasses.is_dataclass(value):
+        fields = [field.name for field in dataclasses.fields(value)]
+        for each in dict.fromkeys([*fields, *getattr(value, "__dict__", ())]):
+            yield from _differences(getattr(value, each), getattr(again, each, None), f"{type(value).__name__}.{each}")
+    elif isinstance(value, list | tuple) and isinstance(again, list | tuple) and len(value) == len(again):
+        for one, other in zip(value, again, strict=True):
+            yield from _differences(one, other, name)
+    elif not _alike(value, again):
+        yield name
+
+
+def _alike(one: Any, other: Any) -> bool:
+    # A tensor of any type and device, without importing PyTorch.
+    one, other = (np.array(each.tolist()) if hasattr(each, "is_cuda") else each for each in (one, other))
+    if not isinstance(one, np.ndarray | np.generic | int | float | str):
+        # Such as a spline that a class fits to its fields. Sequences come here only if their lengths differ.
+        return type(one) is type(other) and not isinstance(one, list | tuple)
+    one, other = np.asarray(one), np.asarray(other)
     if one.shape == other.shape and one.dtype.kind == other.dtype.kind == "f":
         return np.allclose(one, other, atol=0, equal_nan=True)
     return np.array_equal(one, other)
