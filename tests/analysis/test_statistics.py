@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -7,6 +8,7 @@ from vlascope.analysis.intervals import paired_difference
 from vlascope.analysis.resampling import bootstrap_weights, shuffled_rows
 from vlascope.analysis.verdicts import Contrast, PositiveControl, judge
 from vlascope.errors import DataError
+from vlascope.figures.style import verdict_note
 
 
 def test_wilson():
@@ -74,3 +76,5 @@ def test_a_control_that_leaves_no_room_does_not_stop_another_from_refuting():
     )
     found = judge("it works", [saturated, fair], 0.1, lambda control: PositiveControl(control == "twin", ""))
     assert (found.verdict, found.estimate) == ("refuted", 0)
+    note = verdict_note(pd.DataFrame([found]))
+    assert note == "“it works”: refuted (the gain over twin is 0.00, -0.02 to 0.02; margin 0.1)."

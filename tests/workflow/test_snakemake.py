@@ -97,7 +97,7 @@ def test_the_tables_hold_the_policys_known_behaviour(folder):
     assert (totals.loc["wrong", "successes"], totals.loc["wrong", "prompted_successes"] >= 2) == (0, True)
 
     verdicts = pd.read_csv(folder / "results/tables/verdicts.csv")
-    assert ",".join(verdicts) == "study,policy,claim,verdict,estimate,ci_low,ci_high,reason"
+    assert ",".join(verdicts) == "study,policy,claim,verdict,estimate,ci_low,ci_high,reason,control,margin"
     assert set(verdicts["study"]) == {"ablation", "progress", "manifold", "steering"}
     assert verdicts.set_index("claim").loc["remaining is decodable", "verdict"] == "supported"
 

@@ -32,6 +32,8 @@ class Verdict:
     ci_low: float
     ci_high: float
     reason: str
+    control: str = ""  # the one that the estimate is a gain over
+    margin: float = float("nan")
 
     def unless(self, doubtful: bool, objection: str) -> "Verdict":
         """A supported claim becomes inconclusive if there is a doubt."""
@@ -57,7 +59,7 @@ def judge(
     def report(verdict: Literal["supported", "refuted", "inconclusive"], contrast: Contrast, reason: str) -> Verdict:
         reason = f"The gain over {contrast.control} {reason}."
         interval = contrast.interval(alpha if verdict == "supported" else shared_alpha)  # the one that decided
-        return Verdict(claim, verdict, contrast.estimate, *interval, reason)
+        return Verdict(claim, verdict, contrast.estimate, *interval, reason, contrast.control, margin)
 
     weakest = min(contrasts, key=lambda contrast: contrast.interval(alpha)[0])
     if weakest.interval(alpha)[0] > margin:

@@ -30,7 +30,7 @@ def draw(tables: Path, caption: Caption) -> Figure:
     note = (
         f"{per_task['episodes'].max()} episodes for each task and condition, paired by initial state. Bars in a and c "
         "are 95% Wilson intervals. Under “wrong” the scored goal is task i and the prompt names task i + 1. "
-        f"Gains are over a blank instruction. {style.verdict_note(verdicts)}"
+        + style.verdict_note(verdicts)
     )
     with style.page("Prompt ablation", caption, 6.6, note) as figure:
         top, middle, bottom = style.bands(figure, 1.5, 1.6, 2.7)

@@ -80,7 +80,8 @@ def verdict_note(verdicts: pd.DataFrame) -> str:
     def sentence(row: Any) -> str:
         if pd.isna(row.estimate):
             return f"“{row.claim}”: {row.verdict}."
-        return f"“{row.claim}”: {row.verdict} (gain {row.estimate:z.2f}, {row.ci_low:z.2f} to {row.ci_high:z.2f})."
+        gain = f"the gain over {row.control} is {row.estimate:z.2f}, {row.ci_low:z.2f} to {row.ci_high:z.2f}"
+        return f"“{row.claim}”: {row.verdict} ({gain}; margin {row.margin:g})."
 
     return " ".join(map(sentence, verdicts.itertuples()))
 
