@@ -218,20 +218,23 @@ class Derived:
     vector: np.ndarray
     scale: dataclasses.InitVar[float] = 1
     sign = 1  # no field, for want of an annotation
+    squash = np.tanh
 
     def __post_init__(self, scale):
         self.tensor, self.finish = scale * torch.tensor(self.vector).bfloat16(), lambda change: self.sign * change
+        self.gains = {0: 1}
 
     def change(self, _tokens, _step):
         return self.finish(self.tensor)
 
 
 def test_a_setting_that_is_no_field_is_not_lost_in_saving(tmp_path):
-    reversed_ = Derived(DIRECTION)
-    vlascope.save_edits(tmp_path / "mine", [Edit(SITE, reversed_)])
-    reversed_.sign = -1
-    for operation, lost in [(reversed_, "Derived.sign"), (Derived(DIRECTION, scale=2), "Derived.tensor")]:
-        with pytest.raises(StoreError, match=lost):
+    vlascope.save_edits(tmp_path / "mine", [Edit(SITE, Derived(DIRECTION))])
+    changed = {"tensor": Derived(DIRECTION, scale=2)}
+    for name, value in {"sign": -1, "squash": np.sign, "gains": {0: 5}}.items():
+        setattr(changed.setdefault(name, Derived(DIRECTION)), name, value)
+    for name, operation in changed.items():
+        with pytest.raises(StoreError, match=f"Derived.{name}"):
             vlascope.save_edits(tmp_path / "mine", [Edit(SITE, operation)])
 
 
@@ -258,3 +261,6 @@ def test_bad_edits_are_refused(mini):
         mini.act(OBSERVATIONS[:1], [""], edits=[Edit(Site("backbone", 0, "instruction"), Add(DIRECTION))])
     with pytest.raises(ValueError, match="must share"):
         vlascope.sweep(mini, [QUERIES, QUERIES[::-1]])
+    later = dataclasses.replace(QUERIES[0], history=History(turns=(vlascope.Turn(OBSERVATIONS[1], ""),)))
+    with pytest.raises(ValueError, match="earlier turns"):
+        vlascope.sweep(mini, [QUERIES[:1], [later]])

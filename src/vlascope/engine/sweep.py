@@ -1,6 +1,6 @@
 """Many edits on the same frames. What an edit cannot change is computed once."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,10 +31,9 @@ def sweep(
     count: Callable[[int], None] = lambda _: None,
     readers: Mapping[Site, np.ndarray] | None = None,
 ) -> Swept:
-    """Each variant lists the same queries, with edits and history of its own. Readers share the edits' tokens."""
-    identities = {tuple((id(query.observation), query.prompt, query.noise_seed) for query in each) for each in variants}
-    if len(identities) != 1:
-        raise ValueError("A sweep's variants must share their observation objects, their prompts and their keys.")
+    """Variants differ only in their edits, and in what schedules read. Readers share the edits' tokens."""
+    if len({tuple(map(_shown, queries)) for queries in variants}) != 1:
+        raise ValueError("A sweep's variants must share their observation objects, earlier turns, prompts and keys.")
     shape, readers = (
         policy.shape_for(min(rows, len(variants[0])), (query.prompt for query in variants[0])),
         readers or {},
@@ -71,3 +70,9 @@ def sweep(
     )
     stated = {name: np.array([[row[name] for row in variant] for variant in said]) for name in said[0, 0]}
     return Swept(actions, intended, landed, strays, read, passed, tokens, stated)
+
+
+def _shown(query: Query) -> Hashable:
+    """What the policy is given, and the tape therefore stands for."""
+    turns = tuple((id(turn.observation), turn.reply) for turn in query.history.turns)
+    return id(query.observation), turns, query.prompt, query.noise_seed

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -90,6 +90,8 @@ def _differences(value: Any, again: Any, name: str) -> Iterator[str]:
     elif isinstance(value, list | tuple) and isinstance(again, list | tuple) and len(value) == len(again):
         for one, other in zip(value, again, strict=True):
             yield from _differences(one, other, name)
+    elif isinstance(value, Mapping) and isinstance(again, Mapping):
+        yield from _differences([*value.items()], [*again.items()], name)
     elif not _alike(value, again):
         yield name
 
@@ -97,9 +99,11 @@ def _differences(value: Any, again: Any, name: str) -> Iterator[str]:
 def _alike(one: Any, other: Any) -> bool:
     # A tensor of any type and device, without importing PyTorch.
     one, other = (np.array(each.tolist()) if hasattr(each, "is_cuda") else each for each in (one, other))
-    if not isinstance(one, np.ndarray | np.generic | int | float | str):
-        # Such as a spline that a class fits to its fields. Sequences come here only if their lengths differ.
-        return type(one) is type(other) and not isinstance(one, list | tuple)
+    if isinstance(one, list | tuple):  # their lengths differ
+        return False
+    if not isinstance(one, np.ndarray | np.generic | int | float | str | set | frozenset):
+        # What a class builds from its fields, such as a spline or a closure, cannot be compared further.
+        return len({(type(each), getattr(each, "__qualname__", None)) for each in (one, other)}) == 1
     one, other = np.asarray(one), np.asarray(other)
     if one.shape == other.shape and one.dtype.kind == other.dtype.kind == "f":
         return np.allclose(one, other, atol=0, equal_nan=True)
