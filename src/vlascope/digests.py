@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 
-def digest(*values: Any, all_fields: bool = False) -> str:
-    """Twenty hex digits for JSON values, paths, arrays and dataclasses. `all_fields` counts `compare=False` too."""
-    text = json.dumps(values, sort_keys=True, default=lambda value: _plain(value, all_fields))
+def digest(*values: Any, all_fields: bool = False, ordered: bool = False) -> str:
+    """Twenty hex digits for JSON values, paths, arrays and dataclasses.
+
+    `all_fields` counts those with `compare=False` too, and `ordered` the order of mappings.
+    """
+    text = json.dumps(values, sort_keys=not ordered, default=lambda value: _plain(value, all_fields))
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import shutil
 import subprocess
 import sys
@@ -6,11 +7,18 @@ import sys
 import pytest
 import yaml
 from support import MINI, ROOT
+from support.toy import Toy
 
+from vlascope.digests import digest
 from vlascope.errors import VlascopeError
-from vlascope.policies.sources import BUNDLED
+from vlascope.policies.catalogue import find_checkpoint
+from vlascope.policies.sources import BUNDLED, Locator
+from vlascope.policies.spec import PolicySpec
+from vlascope.studies.arms import Sample
 from vlascope.workflow import fingerprints
+from vlascope.workflow.experiments import Stage
 from vlascope.workflow.plan import Plan
+from vlascope.workflow.subjects import FoundPolicy
 
 DEFAULT = yaml.safe_load((ROOT / "config" / "config.yaml").read_text())
 STUDIES = "experiments.libero.studies"
@@ -118,6 +126,7 @@ def test_a_code_digest_follows_imports_and_ignores_comments(tmp_path, monkeypatc
     first = digest_with(__init__="", world="def make():\n    from . import physics", physics="G = 9.8", other="A = 1")
     assert digest_with(physics='"""Gravity."""\nG  =  9.8  # on Earth', other="A = 2") == first
     assert digest_with(physics="G = 1.6") != first
+    assert digest_with(world="import lab.physics") != digest_with(__init__="TABLE = 0.9")
 
 
 @pytest.mark.parametrize(
@@ -179,3 +188,30 @@ def test_a_bad_config_names_the_cause_and_the_remedy(changes, message):
 def test_modules_import_only_what_they_need(module, heavy):
     code = f"import sys, {module}; print(*set({heavy.split()}) & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
+
+
+def test_all_below_the_folder_of_ones_own_family_identifies_it(tmp_path):
+    family = "vlascope.policies.openvla.checkpoint:OpenVLACheckpoint"
+    shutil.copytree(BUNDLED / MINI, tmp_path, dirs_exist_ok=True)
+    spec = PolicySpec(".", family=family)
+
+    def weights_after(file, content):
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        (tmp_path / file).write_text(content)
+        return FoundPolicy.of(spec, Locator(), {}).subject(None).weights
+
+    first = weights_after("adapter/lora.bin", "one")
+    assert weights_after("results/table.csv", "") == first != weights_after("adapter/lora.bin", "another")
+    assert find_checkpoint(spec, Locator()).source.path("adapter/lora.bin").read_text() == "another"
+
+
+@dataclasses.dataclass(frozen=True)
+class Goals(Toy):
+    goals: dict[str, int] = dataclasses.field(default_factory=dict, hash=False)
+
+
+def test_the_order_of_a_mapping_identifies_ones_own_world():
+    policy = FoundPolicy.of(PolicySpec(MINI), Locator(), {})
+    worlds = [Goals(goals=goals) for goals in ({"a": 1, "b": 2}, {"b": 2, "a": 1}, {"a": 1, "b": 2})]
+    one, other, same = (digest(Stage(policy, Sample(world, (0,), 0, {})).setup) for world in worlds)
+    assert one == same != other

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Results:
-    """Gives what the tables and figures now show, and never an older run's, which results/ also keeps."""
+    """Gives what each table and figure now shows, which is the result of the last run that asked for it."""
 
     def __init__(self, folder: str | Path = "results") -> None:
         self.folder = Path(folder).expanduser().absolute()

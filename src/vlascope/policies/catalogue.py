@@ -1,12 +1,16 @@
 """Reads a checkpoint's family from its files."""
 
+import dataclasses
+import functools
 import pkgutil
 from collections.abc import Callable
+from pathlib import Path
 
 from vlascope.errors import CheckpointError
 from vlascope.policies.protocol import Checkpoint
 from vlascope.policies.sources import Source
 from vlascope.policies.spec import PolicySpec
+from vlascope.store.walking import files_in
 
 # Named as text, so that the code of one family is no part of another's keys.
 FAMILIES = {
@@ -18,8 +22,10 @@ FAMILIES = {
 
 
 def find_checkpoint(spec: PolicySpec, locate: Callable[[str], Source]) -> Checkpoint:
-    source = locate(spec.name)
     family = spec.family
+    if family:
+        locate = functools.partial(_with_subfolders, locate)
+    source = locate(spec.name)
     if family is None:
         config = source.read_json("config.json")
         kind = config.get("model_type", config.get("type"))  # transformers' key, then LeRobot's
@@ -31,6 +37,20 @@ def find_checkpoint(spec: PolicySpec, locate: Callable[[str], Source]) -> Checkp
     except (ImportError, AttributeError, ValueError) as error:
         raise CheckpointError(f"The family {family!r} cannot be imported: {error}") from error
     return describe(spec, source, locate)
+
+
+def _with_subfolders(locate: Callable[[str], Source], name: str) -> Source:
+    """A user's family may read any file below its folder, so all of them identify it. A run's own output does not."""
+    if (source := locate(name)).revision:
+        return source
+    output = Path("results").resolve()
+    inside = output.is_relative_to(source.folder)
+    files = [
+        file.relative_to(source.folder).as_posix()
+        for file in files_in(source.folder)
+        if file.is_file() and file.parent.name != "__pycache__" and not (inside and file.is_relative_to(output))
+    ]
+    return dataclasses.replace(source, files=tuple(files))
 
 
 def choose_statistics(checkpoint: Checkpoint, world: str | None) -> str | None:

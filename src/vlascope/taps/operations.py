@@ -130,7 +130,7 @@ class Redirect:
 
 @dataclass(frozen=True, eq=False)
 class Own:
-    """A user's operation with the digest of its code, so that an episode's key covers that."""
+    """A user's operation with the digest of its maker's name and code, so that an episode's key covers those."""
 
     operation: Operation
     code: str

@@ -42,7 +42,10 @@ class Stage:
         world = self.sample.world
         environment = world.environment if isinstance(world, ExternalWorld) else "main"
         versions = library_versions(environment, self.actor.interpreters, world.packages)
-        code = digest(code_digest("vlascope.engine.rollout", type(world).__module__), versions)
+        module = type(world).__module__
+        # A user's world may number its tasks in the order of a mapping.
+        order = digest(world, ordered=not module.startswith("vlascope."))
+        code = digest(code_digest("vlascope.engine.rollout", module), versions, order)
         return Setup(self.actor.subject(world.name), world, code)
 
 

@@ -4,6 +4,7 @@ import ast
 import functools
 import hashlib
 import importlib.util
+import itertools
 import json
 import sys
 from collections.abc import Callable, Sequence
@@ -33,6 +34,8 @@ def code_digest(*modules: str) -> str:
             sources[module], imported = _read(module, path)
             pending += imported
             if not module.startswith("vlascope."):
+                # Importing it also runs the `__init__.py` of each package above it.
+                pending += itertools.accumulate(module.split(".")[:-1], "{}.{}".format)
                 packages |= {package for name in imported if _is_local(package := name.partition(".")[0])}
     return digest(sources)
 

@@ -8,6 +8,7 @@ import pandas as pd
 from vlascope.analysis.folds import inner_folds
 from vlascope.analysis.manifold import spline_through
 from vlascope.analysis.ridge import nested_ridge
+from vlascope.digests import digest
 from vlascope.errors import ConfigError, DataError, TooFewEpisodesError
 from vlascope.functions import NamedFunction
 from vlascope.policies.policy import Policy
@@ -29,7 +30,7 @@ def fit_edit(
     read_out = _read_out(target.direction, site, recorded.fit, activations, policy.device)
     operation: Operation = Add(read_out.weights)
     if own:
-        operation = Own(own(read_out), own.code)
+        operation = Own(own(read_out), digest(own))
         if not (dataclasses.is_dataclass(operation.operation) and hasattr(operation.operation, "change")):
             raise ConfigError(f"{own.path} must give a dataclass with a `change` method (docs/extending.md).")
         check_storable([Edit(site, operation)])  # the closed loop loads it, which is only after the sweep
