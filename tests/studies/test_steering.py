@@ -12,9 +12,10 @@ from support.planted import WIDTH
 import vlascope
 from vlascope.analysis.effects import mean_effect
 from vlascope.analysis.typical import median_place
+from vlascope.errors import DataError
 from vlascope.studies.steering import arms
 from vlascope.studies.steering.claims import judge_closed_loop, judge_offline
-from vlascope.studies.steering.directions import random_direction
+from vlascope.studies.steering.directions import _from_file, random_direction
 from vlascope.workflow.plan import Plan
 
 FORWARD = {"direction": {"label": "forward"}, "outcome": "forward"}
@@ -174,3 +175,12 @@ def test_episodes_that_all_agree_still_leave_an_interval():
 
 def test_the_typical_episode_is_the_first_with_the_median_effect():
     assert median_place([9, 2, 0, 2, 5, 1]) == 1
+
+
+def test_a_file_with_only_some_layers_is_refused(tmp_path):
+    vectors, site = np.eye(6, 8), vlascope.Site("backbone", 3, "action")
+    np.save(tmp_path / "all.npy", vectors)
+    np.save(tmp_path / "some.npy", vectors[2:])
+    np.testing.assert_array_equal(_from_file(tmp_path / "all.npy", site, 6, 8), vectors[3])
+    with pytest.raises(DataError, match="every layer"):
+        _from_file(tmp_path / "some.npy", site, 6, 8)

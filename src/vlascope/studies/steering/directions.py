@@ -27,7 +27,7 @@ def fit_edit(
 ) -> tuple[Edit, ReadOut]:
     """The edit at dose 1, and the read-out along its direction."""
     activations = recorded.activations(site)[recorded.fit.index]
-    read_out = _read_out(target.direction, site, recorded.fit, activations, policy.device)
+    read_out = _read_out(target.direction, site, recorded.fit, activations, policy)
     operation: Operation = Add(read_out.weights)
     if own:
         operation = Own(own(read_out), digest(own))
@@ -71,10 +71,13 @@ def _schedule(target: Target, read_out: ReadOut, recorded: Recorded) -> Schedule
     return Feedback(signal, settings.target, settings.gain)
 
 
-def _read_out(direction: Direction, site: Site, steps: pd.DataFrame, activations: np.ndarray, device: str) -> ReadOut:
+def _read_out(
+    direction: Direction, site: Site, steps: pd.DataFrame, activations: np.ndarray, policy: Policy
+) -> ReadOut:
     """In the label's units: 1 for the state that it is toward, and 0 for the other. A file's is a plain projection."""
     if direction.file:
-        return ReadOut(_from_file(direction.file, site, activations.shape[1]))
+        layers = policy.checkpoint.streams[site.stream].layers
+        return ReadOut(_from_file(direction.file, site, layers, activations.shape[1]))
     values = _values(direction, steps)
     known = values.notna().to_numpy()
     labels, activations = values.to_numpy()[known], activations[known]
@@ -83,7 +86,8 @@ def _read_out(direction: Direction, site: Site, steps: pd.DataFrame, activations
             f"{direction.label!r} does not vary as asked in the episodes that directions are fitted on."
         )
     if direction.method == "probe":
-        (fit,) = nested_ridge(activations, [labels[:, None]], inner_folds(steps["episode"][known]), device=device)
+        folds = inner_folds(steps["episode"][known])
+        (fit,) = nested_ridge(activations, [labels[:, None]], folds, device=policy.device)
         return ReadOut(fit.weights[:, 0], float(fit.bias[0]))
     low, high = (0, 1) if direction.toward is not None else np.quantile(labels, [_TAIL, 1 - _TAIL])
     if low == high:  # mostly one value
@@ -108,11 +112,14 @@ def _values(direction: Direction, steps: pd.DataFrame) -> pd.Series:
     return toward.astype(float).where(toward | away)
 
 
-def _from_file(file: str, site: Site, width: int) -> np.ndarray:
+def _from_file(file: str, site: Site, layers: int, width: int) -> np.ndarray:
     try:
         array = np.load(file).astype(float)
     except (OSError, ValueError, AttributeError, EOFError) as error:
         raise DataError(f"{file} is not one array of numbers saved by numpy.save: {error}") from error
-    if array.shape[-1:] != (width,) or array.ndim > 2 or (array.ndim == 2 and len(array) <= site.layer):
-        raise DataError(f"{file} has the shape {array.shape}. For {site} it must be ({width},) or (layers, {width}).")
+    if array.shape not in ((width,), (layers, width)):  # with fewer rows, nothing says which layers they are
+        raise DataError(
+            f"{file} has the shape {array.shape}. For {site} it must be ({width},), or ({layers}, {width}) with a row "
+            "for every layer."
+        )
     return array[site.layer] if array.ndim == 2 else array
