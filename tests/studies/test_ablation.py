@@ -72,6 +72,11 @@ def test_following_a_paraphrase_is_refuted_only_where_the_original_words_matter(
     assert judge_ablation(episodes_of(does), margin=0.1)[1].verdict == verdict
 
 
+def test_a_goal_that_is_not_shown_to_be_within_reach_refutes_nothing():
+    episodes = episodes_of(lambda _condition, _task, prompted: None if prompted is None or prompted % 2 else prompted)
+    assert judge_ablation(episodes[episodes["task"] % 2 == 0], margin=0.3)[0].verdict == "inconclusive"
+
+
 def test_a_prompted_goal_from_another_scene_is_unknown_and_not_a_failure():
     episodes = episodes_of(obedient, one_scene=False)
     table = tables.success_table(episodes)

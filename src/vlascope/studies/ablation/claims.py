@@ -32,7 +32,11 @@ def _against_blank(episodes: pd.DataFrame, condition: str, margin: float) -> Ver
     contrast = Contrast("a blank instruction", with_prompt.mean() - without.mean(), interval)
 
     def original_succeeds(_: str) -> PositiveControl:
-        outcomes = arms["original"]["success"]
+        """A goal that the policy cannot meet at all says nothing about its words."""
+        own = arms["original"].reset_index()
+        outcomes = own.loc[own["task"].isin(prompted["prompted_task"]), "success"]
+        if outcomes.empty:
+            return PositiveControl(False, "no prompted task is among the study's, so none is shown to be within reach")
         passed = wilson(int(outcomes.sum()), len(outcomes))[0] > margin
         count = f"{outcomes.sum()} of {len(outcomes)} episodes"
         return PositiveControl(passed, f"the original prompt succeeds in {'' if passed else 'only '}{count}")
