@@ -19,7 +19,7 @@ from vlascope.analysis.folds import role_of
 from vlascope.errors import TooFewEpisodesError
 from vlascope.store.monitors import Probe
 from vlascope.studies.arms import Sample
-from vlascope.studies.progress import alarm_report, arms, counterfactual, injection, names, time_or_state
+from vlascope.studies.progress import alarm_report, arms, counterfactual, injection, names, splits, time_or_state
 from vlascope.studies.progress.alarms import Scorer
 from vlascope.studies.progress.design import Steerability
 from vlascope.studies.progress.steerability import judge_steerable
@@ -129,6 +129,22 @@ def test_instruction_pairs_are_held_out_and_never_move_the_same_object():
     assert not pairs[True] & pairs[False]
     assert set().union(*pairs[True]) == set().union(*pairs[False]) == set(range(10))
     assert not [pair for pair in pairs[True] | pairs[False] if pair <= {1, 3, 4, 8} or pair == {2, 9}]
+
+
+def test_an_instruction_is_never_swapped_for_itself():
+    sample = Sample(vlascope.load_world("crafter"), (1, 2, 4, 5), 0, {})
+    swaps = arms.counterfactual_prompts(sample, sample.trials("original", 20))["other_task"]
+    assert swaps
+    assert all(prompt != trial.prompt for trial, prompt in swaps.items())
+
+
+def test_a_label_that_never_varies_is_untestable():
+    own, prompted = prompted_datasets(language_unit=1)
+    own["y"] = own["y"] * 0
+    with pytest.raises(TooFewEpisodesError, match="never varies"):
+        counterfactual.Pairs(own, prompted, "y", "cpu")
+    with pytest.raises(TooFewEpisodesError, match="never varies"):
+        splits.best_probe(own, splits.steps_with_roles(own, "y"), "y", "cpu")
 
 
 @pytest.mark.parametrize(("state", "time"), [(0, 0), (0, 0.5), (0.7, 0.1)])

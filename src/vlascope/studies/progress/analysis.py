@@ -118,7 +118,7 @@ def _other_fits(dataset: xr.Dataset, reading: Reading, target: str, device: str)
         across = score_table(fit_probe(dataset, target, classify=False, hold_out="tasks", device=device), reading)
         tables.append(across[across["reader"] == "probe"].assign(reader="held-out tasks"))
     train, test = steps[steps["role"] != "test"], steps[steps["role"] == "test"]
-    if train["start"].nunique() >= 3 and test["start"].nunique() >= 2:
+    if train["start"].nunique() >= 3 and test["start"].nunique() >= 2 and train[target].nunique() > 1:
         rows = []
         for layer in dataset["layer"].to_numpy():
             one = dataset.sel(layer=layer)

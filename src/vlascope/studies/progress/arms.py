@@ -70,7 +70,7 @@ def _other_task(sample: Sample, key: EpisodeKey) -> int | None:
     Tasks that move the same thing are not paired, since progress in one is progress in the other.
     """
     tasks, own, count = sample.world.tasks, sample.tasks.index(key.task), len(sample.tasks)
-    others = [task for task in sample.tasks if task != key.task]
+    others = [task for task in sample.tasks if tasks[task].instruction != tasks[key.task].instruction]
     apart = [task for task in others if not set(tasks[task].moves) & set(tasks[key.task].moves)] or others
     distances = {task: min(gap := abs(sample.tasks.index(task) - own), count - gap) for task in apart}
     partners = [task for task in apart if (distances[task] % 2 == 0) == (role_of(key) == "test")]

@@ -11,7 +11,7 @@ from vlascope.analysis.folds import inner_folds
 from vlascope.analysis.steps import layer_matrix
 from vlascope.errors import TooFewEpisodesError
 from vlascope.studies.progress.arms import OTHER_TASK, PARAPHRASE
-from vlascope.studies.progress.splits import KEY, episode_r2, starting_value, steps_with_roles
+from vlascope.studies.progress.splits import KEY, episode_r2, require_variation, starting_value, steps_with_roles
 from vlascope.taps.edits import ReadOut
 
 COLLAPSE = "collapse"
@@ -31,6 +31,7 @@ class Pairs:
         self.by_role = {role: steps[steps["role"] == role] for role in ("fit", "pick", "test")}
         if min(rows["start"].nunique() for rows in self.by_role.values()) < 2:
             raise TooFewEpisodesError("Too few successful episodes have an instruction to swap for, or a held-out one.")
+        require_variation(self.by_role["fit"], target)
         self.start = starting_value(self.by_role["fit"], target)
         self.layers: list[int] = own["layer"].to_numpy().tolist()
 

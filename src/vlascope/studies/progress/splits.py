@@ -9,6 +9,7 @@ import xarray as xr
 from vlascope.analysis.folds import inner_folds, role_of
 from vlascope.analysis.ridge import nested_ridge
 from vlascope.analysis.steps import layer_matrix, step_table
+from vlascope.errors import TooFewEpisodesError
 from vlascope.taps.edits import ReadOut
 from vlascope.worlds.protocol import EpisodeKey
 
@@ -26,6 +27,11 @@ def starting_value(steps: pd.DataFrame, target: str) -> float:
     return float(steps.groupby("episode")[target].first().mean())
 
 
+def require_variation(steps: pd.DataFrame, target: str) -> None:
+    if steps[target].nunique() < 2:
+        raise TooFewEpisodesError(f"{target!r} never varies in the episodes that a probe would be fitted on.")
+
+
 @dataclass(frozen=True)
 class Chosen:
     layer: int
@@ -34,6 +40,7 @@ class Chosen:
 
 def best_probe(dataset: xr.Dataset, steps: pd.DataFrame, target: str, device: str) -> Chosen:
     """Ridge on these steps, at the layer and penalty that they favour."""
+    require_variation(steps, target)
     label, folds = steps[[target]].to_numpy(float), inner_folds(steps["start"])
     fits = {
         int(layer): nested_ridge(layer_matrix(dataset.sel(layer=layer), steps), [label], folds, device=device)[0]
