@@ -5,7 +5,7 @@ import xarray as xr
 
 from vlascope.analysis.alignment import layer_alignment
 from vlascope.analysis.low_dimension import judge_low_dimension
-from vlascope.analysis.shape import KINDS, judge_shape, measure_shape
+from vlascope.analysis.shape import KINDS, judge_shape, measure_shape, plant_shape
 from vlascope.analysis.surrogates import autocovariance, surrogate
 from vlascope.errors import TooFewEpisodesError
 
@@ -100,3 +100,10 @@ def test_alignment_is_one_under_rotation_and_zero_between_wide_unrelated_layers(
     one, other = rng.normal(size=(2, len(STEPS), 600))
     turned = 3 * one @ np.linalg.qr(rng.normal(size=(600, 600)))[0] + 7
     np.testing.assert_allclose(layer_alignment(as_dataset(one, turned, other))[0], [1, 1, 0], atol=0.01)
+
+
+def test_a_margin_that_no_gap_can_reach_is_named():
+    steps, states = STEPS.assign(state=(STEPS["t"] // 10).astype(str)), [*"0123"]
+    shape = measure_shape(plant_shape("clusters", steps["state"], states), steps, "state", states)
+    assert judge_shape(shape, steps, "state", states, 0.1)[0].verdict == "supported"
+    assert "smaller margin" in judge_shape(shape, steps, "state", states, 0.25)[0].reason

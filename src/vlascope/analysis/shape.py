@@ -15,7 +15,7 @@ import pandas as pd
 from vlascope.analysis.resampling import Resampled, bootstrap_weights
 from vlascope.analysis.surrogates import surrogate
 from vlascope.analysis.terms import JOINED
-from vlascope.analysis.verdicts import Contrast, PositiveControl, Verdict, judge
+from vlascope.analysis.verdicts import Contrast, PositiveControl, Verdict, judge, untestable
 from vlascope.errors import TooFewEpisodesError
 
 Kind = Literal["clusters", "arc", "loop"]
@@ -88,6 +88,9 @@ def measure_shape(points: np.ndarray, steps: pd.DataFrame, label: str, states: S
 
 def judge_shape(shape: Shape, steps: pd.DataFrame, label: str, states: Sequence[str], margin: float) -> list[Verdict]:
     def verdict(kind: Kind, claim: str) -> Verdict:
+        if kind != "loop" and margin >= JOINED:
+            return untestable(claim, f"A gap gains at most {JOINED:g}, so it needs a smaller margin than {margin:g}.")
+
         def planted(_: str) -> PositiveControl:
             found = measure_shape(plant_shape(kind, steps[label], states), steps, label, states).contrasts(kind)
             if judge(claim, found, margin, lambda _: PositiveControl(False, "")).verdict == "supported":
