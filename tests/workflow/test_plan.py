@@ -190,7 +190,8 @@ def test_modules_import_only_what_they_need(module, heavy):
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
 
 
-def test_all_below_the_folder_of_ones_own_family_identifies_it(tmp_path):
+def test_all_below_the_folder_of_ones_own_family_identifies_it(tmp_path, tmp_path_factory):
+    (tmp_path / "results").symlink_to(tmp_path_factory.mktemp("scratch"))
     family = "vlascope.policies.openvla.checkpoint:OpenVLACheckpoint"
     shutil.copytree(BUNDLED / MINI, tmp_path, dirs_exist_ok=True)
     spec = PolicySpec(".", family=family)

@@ -43,7 +43,7 @@ def _with_subfolders(locate: Callable[[str], Source], name: str) -> Source:
     """A user's family may read any file below its folder, so all of them identify it. A run's own output does not."""
     if (source := locate(name)).revision:
         return source
-    output = Path("results").resolve()
+    output = Path("results").absolute()  # not resolved, as the walk goes through a link under its own name
     inside = output.is_relative_to(source.folder)
     files = [
         file.relative_to(source.folder).as_posix()
