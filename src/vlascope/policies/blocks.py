@@ -62,12 +62,15 @@ def tower_block(block: Any, hidden: Tensor) -> Tensor:
 def for_size(function: Callable[..., Any], hidden: Tensor, hooks: Hooks) -> Callable[..., Any]:
     """The function, compiled if these activations are large enough, and their shape steady enough, to repay it."""
     large = len(hidden) >= COMPILED_ROWS and hidden.shape[-1] >= COMPILED_WIDTH
-    return compiled(function) if hidden.is_cuda and large and hooks.steady else function
+    if not (hidden.is_cuda and large and hooks.steady):
+        return function
+    # A graph for each shape, so that none depends on what ran before. Each thread has its own limit.
+    torch._dynamo.config.recompile_limit = 64
+    return compiled(function)
 
 
 @functools.cache
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    torch._dynamo.config.recompile_limit = 64  # a graph for each shape, so that none depends on what ran before
     # No kernel is chosen by timing, which could round otherwise from one run to the next.
     return torch.compile(function, dynamic=False, options={"deterministic": True})
 
