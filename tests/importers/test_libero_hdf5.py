@@ -31,6 +31,7 @@ def test_a_policy_sees_an_imported_episode_as_it_would_have_seen_it_live(tmp_pat
     record, first = store.read(name), int(published)
     assert (record.prompt["text"], record.success) == ("turn on the stove", True)
     np.testing.assert_array_equal(record.actions, actions[first:][: record.steps])  # the action that followed
+    np.testing.assert_array_equal(record.states[:-1, 0], first + np.arange(record.steps))
     live = [observations[first + step] for step in record.query_steps]
     replayed = mini.respond(recorded_queries(store, name, None, Prompt(**record.prompt))).actions
     np.testing.assert_allclose(replayed, mini.act(live, ["turn on the stove"] * len(live)), atol=1e-5)

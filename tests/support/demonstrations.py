@@ -16,7 +16,7 @@ def write_demonstrations(path, episodes, published=True):
         for number, (observations, actions) in enumerate(episodes):
             seen = observations[1:] if published else observations[:-1]
             demo = data.create_group(f"demo_{number}")
-            demo["actions"], demo["states"] = actions, np.zeros((len(actions), 79))
+            demo["actions"], demo["states"] = actions, np.arange(len(actions))[:, None] * np.ones(79)  # the moments
             demo["rewards"] = demo["dones"] = (np.arange(len(actions)) == len(actions) - 1).astype(np.uint8)
             demo["obs/ee_ori"] = [quat2axisangle(each["robot0_eef_quat"].copy()) for each in seen]
             for stored, name in {

@@ -57,7 +57,9 @@ def _import(data: Any, file: Path, key: EpisodeKey, episode: str, stride: int, s
     quaternion = np.c_[rotation * np.sinc(angle / (2 * np.pi)) / 2, np.cos(angle / 2)]
     flip = -1 if data.attrs.get("macros_image_convention") == "opencv" else 1
     # The published files hold the observation after each action, and the regenerated ones the one before it.
-    published = "problem_info" in data.attrs
+    published, states = "problem_info" in data.attrs, demo["states"][:]
+    if published:  # both hold the state before each action, so these lack the last observation's
+        states = np.vstack([states[1:], np.full_like(states[:1], np.nan)])
     store_imported(
         store,
         episode,
@@ -76,5 +78,5 @@ def _import(data: Any, file: Path, key: EpisodeKey, episode: str, stride: int, s
         frames={camera: seen[name][steps][:, ::flip] for camera, name in _CAMERAS.items()},
         steps=steps,
         provenance={"imported_from": file.name},
-        states=demo["states"][:],
+        states=states,
     )
