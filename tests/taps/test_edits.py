@@ -264,3 +264,14 @@ def test_bad_edits_are_refused(mini):
     later = dataclasses.replace(QUERIES[0], history=History(turns=(vlascope.Turn(OBSERVATIONS[1], ""),)))
     with pytest.raises(ValueError, match="earlier turns"):
         vlascope.sweep(mini, [QUERIES[:1], [later]])
+
+
+def test_a_direction_in_half_precision_acts_as_in_full():
+    direction = (100 * DIRECTION).astype(np.float16)
+    half, full = (Add(each).change(TOKENS, 0) for each in (direction, direction.astype(float)))
+    torch.testing.assert_close(half, full)
+
+
+def test_integers_are_not_guessed_to_be_classes():
+    with pytest.raises(ValueError, match="numbers or classes"):
+        Erase.fit(np.eye(6), np.arange(6))

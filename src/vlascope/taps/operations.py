@@ -89,6 +89,8 @@ class Erase:
             from concept_erasure import LeaceEraser
 
         concept = np.asarray(concept)
+        if concept.dtype.kind in "iu" and len(np.unique(concept)) > 2:
+            raise ValueError("Integers could be numbers or classes. Give `.astype(float)` or `.astype(str)`.")
         columns = concept[:, None] if concept.dtype.kind == "f" else concept[:, None] == np.unique(concept)
         if not columns.std(axis=0).all():
             raise ValueError("A concept that never varies cannot be erased.")
@@ -151,4 +153,5 @@ def _like(tokens: "Tensor", array: np.ndarray) -> "Tensor":
 
 
 def _unit(tokens: "Tensor", direction: np.ndarray) -> "Tensor":
-    return _like(tokens, np.asarray(direction) / np.linalg.norm(direction))
+    direction = np.asarray(direction, float)  # the norm overflows in float16
+    return _like(tokens, direction / np.linalg.norm(direction))
