@@ -11,7 +11,7 @@ from vlascope.worlds.protocol import EpisodeKey
 
 Role = Literal["fit", "pick", "test"]
 FOLDS, _INNER_FOLDS = 5, 4
-_ROLES: tuple[Role, ...] = ("fit", "fit", "pick", "test", "test")
+ROLES: tuple[Role, ...] = ("fit", "fit", "pick", "test", "test")
 
 
 def fold_of(task: int | str, initial_state: int) -> int:
@@ -21,7 +21,7 @@ def fold_of(task: int | str, initial_state: int) -> int:
 
 def role_of(key: EpisodeKey) -> Role:
     """Things are fitted on some episodes, settings picked or calibrated on others, and both tested on the rest."""
-    return _ROLES[fold_of(key.task, key.initial_state)]
+    return ROLES[fold_of(key.task, key.initial_state)]
 
 
 def inner_folds(episodes: Iterable[int]) -> np.ndarray:

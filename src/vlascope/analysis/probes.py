@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from vlascope.analysis.clock import clock_predictions
-from vlascope.analysis.folds import FOLDS, fold_of
+from vlascope.analysis.folds import FOLDS
 from vlascope.analysis.intervals import ALPHA
 from vlascope.analysis.resampling import Resampled, bootstrap_weights, shuffled_rows
 from vlascope.analysis.ridge import PENALTIES, RidgeFit, nested_ridge
-from vlascope.analysis.steps import layer_matrix, step_table
+from vlascope.analysis.steps import episode_folds, layer_matrix, step_table
 from vlascope.errors import DataError, TooFewEpisodesError
 from vlascope.store.formats import FORMAT_VERSION
 
@@ -36,18 +36,19 @@ class ProbeTask:
     def of(
         cls, dataset: xr.Dataset, target: str, classify: bool | None = None, hold_out: HoldOut = "episodes"
     ) -> "ProbeTask":
+        if hold_out not in get_args(HoldOut):
+            raise DataError(f"hold_out must be one of {', '.join(get_args(HoldOut))}, not {hold_out!r}.")
         steps = step_table(dataset, target)
         if hold_out == "tasks":  # a whole task is then the unit of evidence, as a start is otherwise
             steps["start"] = pd.factorize(steps["task"], sort=True)[0]
         starts = steps.groupby("start")[["task", "initial_state"]].first()
-        start_folds = [fold_of(task, int(state)) for task, state in starts.itertuples(index=False)]
-        start_folds = [*starts.index % FOLDS] if hold_out == "tasks" else start_folds
-        if len(set(start_folds)) < MIN_FOLDS or steps[target].nunique() < 2:
+        folds = steps["start"].to_numpy() % FOLDS if hold_out == "tasks" else episode_folds(steps)
+        if len(set(folds)) < MIN_FOLDS or steps[target].nunique() < 2:
             raise TooFewEpisodesError(
                 f"Only {len(starts)} {hold_out} have {target!r}, with {steps[target].nunique()} distinct values. "
                 f"A probe needs a label that varies, on episodes in at least {MIN_FOLDS} folds."
             )
-        folds = np.unique(start_folds, return_inverse=True)[1][steps["start"]]
+        folds = np.unique(folds, return_inverse=True)[1]
         weights = bootstrap_weights(starts["task"].to_numpy())
         if not (steps[target].dtype.kind not in "fiu" if classify is None else classify):
             if steps[target].dtype.kind not in "fiub":
@@ -135,10 +136,10 @@ def fit_probe(
         variables |= _scores(f"shuffled_{metric}", [score(null.held_out, shuffled) for null in nulls])
         variables |= _scores(f"selected_{metric}", score(selected))
         variables |= _scores(f"clock_{metric}", score(clock))
-    per_step = {name: ("step", task.steps[name].to_numpy()) for name in ("episode", "task", "t")}
+    per_step = {name: ("step", dataset[name].to_numpy()[task.steps.index]) for name in ("step", "episode", "task", "t")}
     probe = xr.Dataset(
         variables,
-        coords={"layer": layers, "step": task.steps.index.to_numpy(), "fold": ("step", task.folds), **per_step},
+        coords={"layer": layers, "fold": ("step", task.folds), **per_step},
         attrs={"format_version": FORMAT_VERSION, "target": target, "episodes": task.steps["episode"].nunique()},
     )
     return probe.squeeze("class") if task.classes is None else probe.assign_coords({"class": task.classes})

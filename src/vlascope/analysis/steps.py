@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from vlascope.analysis.folds import FOLDS, fold_of
 from vlascope.errors import DataError, StoreError
 
 _PIECE = 8192  # steps read at a time
+_NAN_AS_TEXT = ("", "nan")  # as xarray saves it, and as NumPy converts it
 
 
 def step_table(dataset: xr.Dataset, *labels: str) -> pd.DataFrame:
@@ -24,8 +26,18 @@ def step_table(dataset: xr.Dataset, *labels: str) -> pd.DataFrame:
     steps["episode"] = steps.groupby(["task", "episode"], sort=False).ngroup()
     if "initial_state" not in steps:
         steps["initial_state"] = steps.groupby("task")["episode"].rank(method="dense").astype(int) - 1
+    steps = steps[~steps[[*labels]].isin(_NAN_AS_TEXT).any(axis=1)]
     steps = steps.dropna(subset=labels).sort_values(["episode", "t"], kind="stable")
     return steps.assign(start=steps.groupby(["task", "initial_state"]).ngroup())
+
+
+def episode_folds(steps: pd.DataFrame) -> np.ndarray:
+    """Each step's. Where a task's starts would all share one, as seeds 0, 10 and 20 would, they are dealt out."""
+    starts = steps.groupby("start")[["task", "initial_state"]].first()
+    folds = pd.Series([fold_of(task, int(state)) for task, state in starts.itertuples(index=False)], starts.index)
+    by_task = folds.groupby(starts["task"])
+    dealt = folds.where(by_task.transform("nunique") > 1, (folds + by_task.cumcount()) % FOLDS)
+    return dealt[steps["start"]].to_numpy(int)
 
 
 def layer_matrix(dataset: xr.Dataset, steps: pd.DataFrame, beside: np.ndarray | None = None) -> np.ndarray:

@@ -76,7 +76,7 @@ def open_activations(path: Path) -> xr.Dataset:
     if "activation" not in dataset or set(dataset["activation"].dims) != {"step", "layer", "hidden"}:
         raise StoreError(f"{path} must hold activation(step, layer, hidden). docs/formats.md has the layout.")
     check_format(path, dataset.attrs.get("format_version", FORMAT_VERSION))
-    return dataset
+    return dataset.assign_coords(layer=dataset["layer"].to_numpy())  # or a selection of unnamed layers would count anew
 
 
 def save_dataset(dataset: xr.Dataset, path: Path) -> None:

@@ -18,4 +18,4 @@ def open_reading(reading: Reading) -> xr.Dataset:
             if label.name in dataset.variables:
                 raise DataError(f"The episodes already have a label called {label.name}. Give yours another name.")
             dataset = dataset.assign_coords({label.name: ("step", np.concatenate(parts))})
-    return dataset if layers is None else dataset.sel(layer=sorted(set(layers)))
+    return dataset.sel(layer=np.unique(dataset["layer"] if layers is None else layers))

@@ -11,10 +11,10 @@ import xarray as xr
 from vlascope.analysis.contrastive import fit_l1
 from vlascope.analysis.decoding import decoding_claims, judge_decoding
 from vlascope.analysis.effects import effect_by_start
-from vlascope.analysis.folds import inner_folds
+from vlascope.analysis.folds import ROLES, inner_folds
 from vlascope.analysis.intervals import ALPHA
 from vlascope.analysis.probes import fit_probe
-from vlascope.analysis.steps import layer_matrix
+from vlascope.analysis.steps import episode_folds, layer_matrix, step_table
 from vlascope.analysis.verdicts import Verdict, untestable
 from vlascope.devices import resolve_device
 from vlascope.engine.machine import Machine
@@ -25,7 +25,7 @@ from vlascope.studies.opening import open_reading
 from vlascope.studies.probing import probe_and_save, score_table
 from vlascope.studies.progress import time_or_state
 from vlascope.studies.progress.names import UNTRAINED
-from vlascope.studies.progress.splits import episode_r2, steps_with_roles
+from vlascope.studies.progress.splits import episode_r2
 from vlascope.studies.readings import Reading
 from vlascope.taps.edits import ReadOut
 
@@ -113,11 +113,12 @@ def _decode(
 def _other_fits(dataset: xr.Dataset, reading: Reading, target: str, device: str) -> list[pd.DataFrame]:
     """On held-out tasks, and under the L1 loss. Each is left out where the sample is too small for it."""
     tables = []
-    steps = steps_with_roles(dataset, target)
+    steps = step_table(dataset, target)
     if steps["task"].nunique() >= 3:
         across = score_table(fit_probe(dataset, target, classify=False, hold_out="tasks", device=device), reading)
         tables.append(across[across["reader"] == "probe"].assign(reader="held-out tasks"))
-    train, test = steps[steps["role"] != "test"], steps[steps["role"] == "test"]
+    tested = np.array(ROLES)[episode_folds(steps)] == "test"
+    train, test = steps[~tested], steps[tested]
     if train["start"].nunique() >= 3 and test["start"].nunique() >= 2 and train[target].nunique() > 1:
         rows = []
         for layer in dataset["layer"].to_numpy():
