@@ -89,6 +89,7 @@ def uncached(model, inputs, seed, limit, ends):
 @pytest.fixture(params=[packing.CHUNK_TOKENS, 48], ids=["one chunk", "many chunks"])
 def chunks(request, monkeypatch):
     monkeypatch.setattr(packing, "CHUNK_TOKENS", request.param)
+    monkeypatch.setattr(packing, "LENGTH_STEP", request.param // 3)
 
 
 @pytest.mark.usefixtures("chunks")

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vlascope.policies.blocks import Pair, attend, begin_chunk, finish_chunk, for_size, later_block
+from vlascope.policies.blocks import Pair, begin_chunk, finish_chunk, for_size, later_block
 from vlascope.policies.graphs import Graphed
 from vlascope.policies.openha.packing import Packing
 from vlascope.taps.hooks import Hooks
@@ -55,7 +55,7 @@ def read_causally(
         for each in (keys, values):  # nothing reads what a borrowed token's query finds
             packing.lend(each)
         if (tapped := hooks.wants("backbone", layer, "prefill")) or block is not language.layers[-1]:
-            attended = attend(query, keys[:, :, :length], values[:, :, :length], None)
+            attended = packing.attend(query, keys, values)
             chunks = [finish(block, chunk, attended, *place) for chunk, place in zip(chunks, places, strict=True)]
         if tapped:
             chunks = packing.pack(hooks("backbone", layer, "prefill", packing.unpack(chunks, hidden), masks))
