@@ -63,3 +63,14 @@ def test_openhas_tower(tmp_path, monkeypatch):
         embedded.append(sight.embed(frames, rows, 0, Hooks(steady=True)).cpu())
     assert sum(blocks.compiled.cache_info()[:2]) > before
     torch.testing.assert_close(*embedded, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("compiles", [False, True])
+def test_one_tokens_grouped_attention_in_bfloat16(compiles):
+    attend = blocks.compiled(blocks.attend) if compiles else blocks.attend
+    torch.manual_seed(0)
+    query, keys, values = (torch.randn(3, *shape, 128).bfloat16() for shape in [(28, 1), (4, 320), (4, 320)])
+    visible = torch.arange(320) < torch.tensor([1, 40, 320])[:, None, None, None]
+    plain = blocks.attend(query.float(), keys.float(), values.float(), visible)
+    fast = attend(*(each.cuda() for each in (query, keys, values, visible)))
+    torch.testing.assert_close(fast.cpu().float(), plain, atol=0.01, rtol=0.01)

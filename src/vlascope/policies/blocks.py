@@ -96,8 +96,17 @@ def attend(query: Tensor, keys: Tensor, values: Tensor, visible: Tensor | None) 
         )
     # Under a mask, PyTorch would copy the whole cache for every head of a group. This stacks their queries instead.
     stacked = query.reshape(*keys.shape[:2], -1, query.shape[-1])
+    if query.shape[2] == 1 and query.is_cuda and query.dtype == torch.bfloat16:
+        return _attend_by_products(stacked, keys, values, visible).reshape(query.shape)
     visible = visible.expand(-1, -1, query.shape[2], -1).repeat(1, 1, group, 1)
     return functional.scaled_dot_product_attention(stacked, keys, values, visible).reshape(query.shape)
+
+
+def _attend_by_products(query: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Tensor:
+    """For one token and few heads of keys, where the fused kernel leaves most of a GPU idle."""
+    scores = torch.bmm(query.flatten(0, 1), keys.flatten(0, 1).mT, out_dtype=torch.float32).unflatten(0, keys.shape[:2])
+    chances = (scores * query.shape[-1] ** -0.5).masked_fill(~visible, -torch.inf).softmax(dim=-1)
+    return chances.to(values.dtype) @ values
 
 
 def _finish(block: Any, hidden: Tensor, attended: Tensor) -> Tensor:
