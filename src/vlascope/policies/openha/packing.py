@@ -12,7 +12,7 @@ from torch import Tensor
 
 from vlascope.policies.blocks import Pair, attend
 
-CHUNK_TOKENS = 8192  # enough for a GPU's matrix products to reach their full rate
+CHUNK_TOKENS = 4096  # enough for a GPU's matrix products; half a chunk goes on padding
 LENGTH_STEP = 512  # attention plans anew for each length
 
 
