@@ -138,6 +138,15 @@ def test_an_instruction_is_never_swapped_for_itself():
     assert all(prompt != trial.prompt for trial, prompt in swaps.items())
 
 
+def test_a_pair_of_instructions_is_held_out_in_every_scene_that_shares_it():
+    world, pairs = vlascope.load_world("crafter"), {True: set(), False: set()}
+    sample = Sample(world, tuple(range(len(world.tasks))), 0, {})
+    for trial, prompt in arms.counterfactual_prompts(sample, sample.trials("original", 20))["other_task"].items():
+        pairs[role_of(trial.key) == "test"].add(frozenset([trial.prompt.text, prompt.text]))
+    assert all(pairs.values())
+    assert not pairs[True] & pairs[False]
+
+
 def test_a_label_that_never_varies_is_untestable():
     own, prompted = prompted_datasets(language_unit=1)
     own["y"] = own["y"] * 0

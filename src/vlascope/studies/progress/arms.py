@@ -65,14 +65,16 @@ def counterfactual_prompts(sample: Sample, plain: Sequence[Trial]) -> dict[str, 
 
 
 def _other_task(sample: Sample, key: EpisodeKey) -> int | None:
-    """Pairs an odd distance apart are for fitting and the others are held out, in both orders.
+    """Instructions an odd distance apart are for fitting and the others are held out, in both orders.
 
     Tasks that move the same thing are not paired, since progress in one is progress in the other.
     """
-    tasks, own, count = sample.world.tasks, sample.tasks.index(key.task), len(sample.tasks)
-    others = [task for task in sample.tasks if tasks[task].instruction != tasks[key.task].instruction]
+    tasks = sample.world.tasks
+    texts = [*dict.fromkeys(tasks[task].instruction for task in sample.tasks)]  # scenes can share one
+    places = {task: texts.index(tasks[task].instruction) for task in sample.tasks}
+    others = [task for task in sample.tasks if places[task] != places[key.task]]
     apart = [task for task in others if not set(tasks[task].moves) & set(tasks[key.task].moves)] or others
-    distances = {task: min(gap := abs(sample.tasks.index(task) - own), count - gap) for task in apart}
+    distances = {task: min(gap := abs(places[task] - places[key.task]), len(texts) - gap) for task in apart}
     partners = [task for task in apart if (distances[task] % 2 == 0) == (role_of(key) == "test")]
     return partners[key.seed_for("partner") % len(partners)] if partners else None
 

@@ -22,7 +22,7 @@ class Pairs:
 
     def __init__(self, own: xr.Dataset, prompted: Mapping[str, xr.Dataset], target: str, device: str) -> None:
         if not {OTHER_TASK, PARAPHRASE} <= prompted.keys():
-            raise TooFewEpisodesError("Level 2 needs at least four tasks, to hold out pairs, and a paraphrase of each.")
+            raise TooFewEpisodesError("Level 2 needs four instructions, to hold out pairs, and a paraphrase of each.")
         self.target, self.device, self._datasets = target, device, {"own": own, **prompted}
         steps = steps_with_roles(own, target).reset_index(names="own")
         for kind, dataset in prompted.items():
